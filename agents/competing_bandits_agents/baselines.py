@@ -1,0 +1,34 @@
+"""The two ends of the scale: the best arm, and any arm."""
+
+from dataclasses import dataclass
+
+from competing_bandits_env.market.draws import below
+from competing_bandits_env.market.state import Firm
+from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
+
+
+@policy_kernel
+def _oracle(firm: Firm) -> int:
+    return firm.best_arm
+
+
+@policy_kernel
+def _random(firm: Firm) -> int:
+    return below(firm.stream, firm.n_arms)
+
+
+@dataclass
+class Oracle(CompiledPolicy):
+    """Always the arm with the highest true mean. Of equal arms it keeps to the first."""
+
+    choose = _oracle
+    observes = False
+    told_best_arm = True
+
+
+@dataclass
+class Random(CompiledPolicy):
+    """A uniformly random arm."""
+
+    choose = _random
+    observes = False

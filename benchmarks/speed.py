@@ -1,0 +1,122 @@
+"""Time each interface beside its peer, in one run: python benchmarks/speed.py"""
+
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+import gymnasium
+import numpy as np
+from pettingzoo.classic.rps import rps
+from timing import Job, parallel_steps, rates, show, simulated_rounds, single_steps, vector_steps
+
+from competing_bandits_env import competing_bandits_v0
+
+ID = "CompetingBandits-v0"
+EVEN_MARKET = {"rivals": ["greedy"], "choice": "hardmax_random", "choice_epsilon": 1.0}
+PAPER = ("thompson", "epsilon_greedy", "greedy")
+CLASSIC = (*PAPER, "bayes_index", "oracle", "random")
+
+
+def numpy_baseline(n_games: int = 1000, n_arms: int = 10, n_rounds: int = 500) -> int:
+    """Thompson sampling without a market, over all games at once, with one `Generator.beta` call a round."""
+    rng = np.random.default_rng(0)
+    means, games = rng.beta(0.6, 0.6, (n_games, n_arms)), np.arange(n_games)
+    a, b = np.ones((2, n_games, n_arms))
+    for _ in range(n_rounds):
+        arms = rng.beta(a, b).argmax(axis=1)
+        rewards = rng.random(n_games) < means[games, arms]
+        a[games, arms] += rewards
+        b[games, arms] += ~rewards
+    return n_games * n_rounds
+
+
+def paper_experiment() -> int:
+    cells = itertools.product(PAPER, PAPER, (20, 250, 500))
+    return sum(simulated_rounds([a, b], 1000, workers=2, warm_start=rounds)() for a, b, rounds in cells)
+
+
+def comparisons() -> list[tuple[str, Job, str, Job, float]]:
+    """Ours, its job, the peer, its job, and the ratio that we aim for."""
+    baseline = ("the NumPy baseline", numpy_baseline)
+    samplers = ["thompson", "thompson"]
+    return [
+        (
+            "`parallel_env().step`",
+            parallel_steps(competing_bandits_v0.parallel_env(), 50_000),
+            "`rps_v2.parallel_env`",
+            parallel_steps(rps.parallel_env(), 3000),
+            15,
+        ),
+        (
+            "`gymnasium.make(...).step`",
+            single_steps(gymnasium.make(ID, **EVEN_MARKET), 100_000),
+            "`CartPole-v1`",
+            single_steps(gymnasium.make("CartPole-v1"), 20_000),
+            2,
+        ),
+        (
+            "`make_vec`, 1024 envs",
+            vector_steps(gymnasium.make_vec(ID, 1024, **EVEN_MARKET), 2100),
+            "CartPole's native vector env",
+            vector_steps(gymnasium.make_vec("CartPole-v1", 1024), 2100),
+            1,
+        ),
+        ("`simulate`, thompson against thompson, one core", simulated_rounds(samplers, 2000), *baseline, 4),
+        (
+            "`simulate`, greedy against greedy, one core",
+            simulated_rounds(["greedy"] * 2, 10_000),
+            *baseline,
+            30,
+        ),
+        ("The paper's experiment, two cores", paper_experiment, *baseline, 15),
+        (
+            "`workers=2`",
+            simulated_rounds(samplers, 8000, 2),
+            "`workers=1`",
+            simulated_rounds(samplers, 8000),
+            1.8,
+        ),
+    ]
+
+
+def start_up_seconds() -> tuple[float, float]:
+    """A new process's time to import and take one step: with an empty cache, then with the cache it left."""
+    program = f"import gymnasium as g; e = g.make('competing_bandits_env:{ID}'); e.reset(); e.step(0)"
+    seconds = []
+    with tempfile.TemporaryDirectory() as cache:
+        for _ in range(4):
+            start = time.perf_counter()
+            subprocess.run(
+                [sys.executable, "-c", program], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True
+            )
+            seconds.append(time.perf_counter() - start)
+    return seconds[0], float(np.median(seconds[1:]))
+
+
+def main() -> None:
+    print("| Ours | Speed | Peer | Its speed | Ratio | Target |\n|---|---|---|---|---|---|")
+    for ours, our_job, peer, peer_job, target in comparisons():
+        rate = rates({"ours": our_job, "peer": peer_job})
+        ratio = rate["ours"] / rate["peer"]
+        print(f"| {ours} | {show(rate['ours'])} | {peer} | {show(rate['peer'])} | {ratio:.2f}x | {target}x |")
+
+    pairs = {f"{a} against {b}": [a, b] for a, b in itertools.combinations_with_replacement(CLASSIC, 2)}
+    rate = rates(
+        {name: simulated_rounds(firms, 500) for name, firms in pairs.items()} | {"": numpy_baseline}, 3
+    )
+    slowest = min(pairs, key=rate.__getitem__)
+    print(
+        f"\nSlowest of {len(pairs)} pairs on one core: {slowest}, {rate[slowest] / rate['']:.1f}x the baseline."
+    )
+    print(
+        "Import and first step: {:.1f} s with compilation, {:.2f} s once compiled.".format(
+            *start_up_seconds()
+        )
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""Firms that learn which product customers like while competing for those customers."""
+
+from competing_bandits_env import competing_bandits_v0
+from competing_bandits_env.envs.registration import register_environments
+from competing_bandits_env.experiments.result import Result
+from competing_bandits_env.experiments.simulation import Interrupted, simulate
+from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.observation import arm_counts
+from competing_bandits_env.policy import BatchPolicy, Player, Policy, batched, compiled, make_policy
+
+__all__ = [
+    "BatchPolicy",
+    "Interrupted",
+    "MarketConfig",
+    "Player",
+    "Policy",
+    "Result",
+    "arm_counts",
+    "batched",
+    "competing_bandits_v0",
+    "compiled",
+    "make_policy",
+    "simulate",
+]
+
+register_environments()

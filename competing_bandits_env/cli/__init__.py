@@ -1,0 +1,75 @@
+"""The `competing-bandits` command.
+
+Each subcommand is a module with `add_arguments(parser)` and `run(arguments)`, imported only when it is used.
+"""
+
+import argparse
+import importlib
+import importlib.metadata
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from competing_bandits_env.extras import MissingExtraError
+from competing_bandits_env.market.checks import check_names, suggestion
+from competing_bandits_env.market.compiler import logger
+
+COMMANDS = {
+    "play": "Play games between policies and print the market shares.",
+    "tournament": "Play every pair of policies and find the equilibria.",
+    "sweep": "Run a study file: a grid of settings and policies.",
+    "reproduce": "Reproduce both papers as an HTML report.",
+    "train": "Train a firm with PPO.",
+    "benchmark": "Score a firm on the fixed suite of markets.",
+    "render": "Write a game as an animated GIF.",
+}
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="competing-bandits", description="Firms that learn while competing for customers."
+    )
+    parser.add_argument(
+        "--version", action="version", version=importlib.metadata.version("competing-bandits-env")
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    if words and not words[0].startswith("-"):
+        check_names("command", words[:1], COMMANDS)
+    options: list[str] = []
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if words[:1] == [name]:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+            options = list(command._option_string_actions)
+    arguments, unknown = parser.parse_known_args(words)
+    if unknown:
+        word = unknown[0].partition("=")[0]
+        raise ValueError(
+            f"Unknown argument {word!r}.{suggestion(word, options)} See --help for what is allowed."
+        )
+    return arguments
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    handler = logging.StreamHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    # As `python -m` does, so that a policy's import path can name a module in the current folder.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+        arguments.run(arguments)
+    except (ValueError, OSError, MissingExtraError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(handler)
+    return 0

@@ -1,0 +1,10 @@
+"""The market as a PettingZoo environment."""
+
+from competing_bandits_env.envs.aec import AECMarketEnv
+from competing_bandits_env.envs.parallel import ParallelMarketEnv
+
+parallel_env = ParallelMarketEnv
+# The AEC form makes its own checks, so it needs none of PettingZoo's checking wrappers.
+env = raw_env = AECMarketEnv
+
+__all__ = ["env", "parallel_env", "raw_env"]

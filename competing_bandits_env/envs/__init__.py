@@ -1,0 +1,1 @@
+"""PettingZoo, Gymnasium and vector environments: thin views of a batch of games."""

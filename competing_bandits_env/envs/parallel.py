@@ -1,0 +1,139 @@
+"""The PettingZoo parallel environment: one step is one round."""
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from pettingzoo import ParallelEnv
+
+from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase
+from competing_bandits_env.market.checks import check_names, refusal
+from competing_bandits_env.market.engine import ENDING, REFUSED, REWARD, TERMINATED, TRUNCATED
+
+Observation = NDArray[np.float32]
+
+
+class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
+    """The market with every firm as an agent: `firm_0`, `firm_1` and so on.
+
+    Takes the settings of `MarketConfig`, and `config`, `observation`, `reward`, `render_mode` and
+    `max_cycles`.
+    """
+
+    metadata = {"name": "competing_bandits_v0", "is_parallelizable": True, **RENDER_METADATA}  # noqa: RUF012
+    _BOUND = (*MarketEnvBase._BOUND, "_actions", "_observations", "_reports")
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(1, None, **settings)
+        self.possible_agents = [f"firm_{index}" for index in range(self.config.n_firms)]
+        self.agents: list[str] = []
+        self.observation_spaces, self.action_spaces = {}, {}
+        for agent in self.possible_agents:
+            self.observation_spaces[agent], self.action_spaces[agent] = self._make_spaces()
+        self._all_false = dict.fromkeys(self.possible_agents, False)
+        self.state_space = spaces.Box(0.0, 1.0, self._state().shape, np.float32)
+
+    def _bind(self) -> None:
+        super()._bind()
+        # A memoryview takes any kind of integer, refuses the rest, and is the fastest way into an array.
+        self._actions = memoryview(self.games.actions)
+        self._observations = list(self.games.firms["observation"][0])
+        self._reports = self.games.reports.T
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
+        """Start game 0 of `seed`, or without a seed the next game of the last one. Options are ignored."""
+        self._start_next_game(seed)
+        self.agents = self.possible_agents[:]
+        observations, _, _, _, infos = self._outcome()
+        return observations, infos
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:  # type: ignore[override]
+        """Play one round. Every firm gives an arm; only those with a customer take effect."""
+        if not self._live:
+            raise self._reset_needed()
+        slots, index = self._actions, 0
+        try:
+            for agent in self.possible_agents:
+                slots[index] = actions[agent]
+                index += 1
+        except (LookupError, TypeError, ValueError):
+            index = -1
+        if index < 0 or len(actions) != index or (waiting := self._run(self._address, 1)) == REFUSED:
+            raise self._refusal(actions)
+        if waiting:
+            self._finish_step()
+        return self._outcome()
+
+    def _outcome(self) -> tuple[dict[str, Any], ...]:
+        observations, rewards, infos = {}, {}, {}
+        reports = self._reports.tolist()
+        for agent, observation, report in zip(self.possible_agents, self._observations, reports):  # noqa: B905
+            observations[agent] = observation.copy()
+            rewards[agent] = float(report[REWARD])
+            infos[agent] = self._info(report)
+        if self.render_mode == "human":
+            self.render()
+        ending = reports[0][ENDING]
+        if not ending:
+            return observations, rewards, self._all_false.copy(), self._all_false.copy(), infos
+        self._live, self.agents = False, []
+        terminated = dict.fromkeys(self.possible_agents, ending == TERMINATED)
+        truncated = dict.fromkeys(self.possible_agents, ending == TRUNCATED)
+        return observations, rewards, terminated, truncated, infos
+
+    def check_action(self, agent: str, action: Any) -> int:
+        try:
+            arm = operator.index(action)
+        except TypeError:
+            arm = -1
+        if not 0 <= arm < self.config.n_arms:
+            raise self._bad_action(f"The action of {agent}", action)
+        return arm
+
+    def _refusal(self, actions: Any) -> ValueError:
+        """Raise or return the error that says what is wrong with the actions."""
+        if isinstance(actions, Mapping):
+            check_names("agent", actions, self.possible_agents)
+            for agent in self.possible_agents:
+                if agent not in actions:
+                    allowed = f"an arm from 0 to {self.config.n_arms - 1}"
+                    return ValueError(
+                        f"The action of {agent} is missing. Every firm needs {allowed} each round."
+                    )
+                self.check_action(agent, actions[agent])
+        return refusal(
+            "actions", actions, f"a dict with an arm for each of {', '.join(self.possible_agents)}"
+        )
+
+    def state(self) -> Observation:
+        """The full view, for centralised critics.
+
+        Every firm's observation, then the firms' market shares, then the true means, then under externalities
+        each arm's chance of being liked (for each firm in turn, if the scope is `"firm"`).
+        """
+        if self.game is None:
+            raise self._reset_needed("state")
+        return self._state()
+
+    def _state(self) -> Observation:
+        games = self.games
+        parts = [
+            games.firms["observation"].ravel(),
+            games.firms["won"][0] / self.config.horizon,
+            games.games["means"][0],
+        ]
+        if self.config.externality is not None:
+            weights = games.tastes["weights"][0, :, : self.config.n_arms]
+            parts.append((weights / weights.sum(axis=1, keepdims=True).clip(1e-300)).ravel())
+        return np.concatenate(parts, dtype=np.float32)

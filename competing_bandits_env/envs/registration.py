@@ -1,0 +1,26 @@
+"""The ids under which Gymnasium and PettingZoo find the environments."""
+
+from typing import Any
+
+import gymnasium
+import pettingzoo
+
+
+def _register_gymnasium(name: str, **settings: Any) -> None:
+    gymnasium.register(
+        name,
+        entry_point="competing_bandits_env.envs.single:MarketEnv",
+        vector_entry_point="competing_bandits_env.envs.vector:VectorMarketEnv",
+        kwargs=settings,
+        # The environment makes these checks itself, and the wrappers would slow every step.
+        order_enforce=False,
+        disable_env_checker=True,
+    )
+
+
+def register_environments() -> None:
+    _register_gymnasium("CompetingBandits-v0")
+    if hasattr(pettingzoo, "register"):  # older releases have no registry
+        module = "competing_bandits_env.competing_bandits_v0"
+        pettingzoo.register("parallel", "competing_bandits-v0", f"{module}:parallel_env")
+        pettingzoo.register("aec", "competing_bandits-v0", f"{module}:env")

@@ -1,0 +1,70 @@
+"""The Gymnasium environment: one learner against rivals, and one step for each customer that it serves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, rival_pools
+from competing_bandits_env.market.checks import check_seed
+from competing_bandits_env.market.engine import ENDING, REFUSED, REWARD, TERMINATED, TRUNCATED
+from competing_bandits_env.policy import PolicyLike
+
+
+class MarketEnv(MarketEnvBase, gymnasium.Env[NDArray[np.float32], Any]):
+    """`CompetingBandits-v0`. The learner is `firm_0`, and rounds that go to rivals run inside a step.
+
+    Args:
+        rivals: A policy for each other firm. A list of policies in place of one is a pool, from which that
+            rival is drawn anew each episode. By default every rival plays `thompson`.
+        **settings: The settings of `MarketConfig`, and `config`, `observation`, `reward`, `render_mode` and
+            `max_cycles`.
+    """
+
+    metadata = dict(RENDER_METADATA)  # noqa: RUF012
+    _BOUND = (*MarketEnvBase._BOUND, "_actions", "_observation", "_report")
+
+    def __init__(self, rivals: Sequence[PolicyLike] | None = None, **settings: Any) -> None:
+        super().__init__(1, rival_pools(rivals, settings), **settings)
+        self.observation_space, self.action_space = self._make_spaces()
+
+    def _bind(self) -> None:
+        super()._bind()
+        self._actions = memoryview(self.games.actions)
+        self._observation = self.games.firms["observation"][0, 0, : self._observation_size]
+        self._report = self.games.reports[:, 0]
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        """Start game 0 of `seed`, or without a seed the next game of the last one. Options are ignored."""
+        if seed is not None:
+            super().reset(seed=check_seed(seed))
+        self._start_next_game(seed)
+        if self.render_mode == "human":
+            self.render()
+        return self._observation.copy(), self._info(self._report.tolist())
+
+    def step(self, action: Any) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
+        """Serve a customer with this arm, then play on until the learner has another or the game ends."""
+        if not self._live:
+            raise self._reset_needed()
+        try:
+            self._actions[0] = action
+        except (TypeError, ValueError):
+            self._actions[0] = -1
+        waiting = self._run(self._address, 1)
+        if waiting:
+            if waiting == REFUSED:
+                raise self._bad_action("The action", action)
+            self._finish_step()
+        report = self._report.tolist()
+        ending = report[ENDING]
+        if ending:
+            self._live = False
+        if self.render_mode == "human":
+            self.render()
+        observation, reward = self._observation.copy(), float(report[REWARD])
+        return observation, reward, ending == TERMINATED, ending == TRUNCATED, self._info(report)

@@ -1,0 +1,154 @@
+"""The native Gymnasium vector environment: all games advance in one compiled call."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike, NDArray
+
+from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, rival_pools
+from competing_bandits_env.market.checks import check_choice, check_count, check_seed, is_list, refusal
+from competing_bandits_env.market.engine import ENDING, REFUSED, REWARD, TERMINATED, TRUNCATED
+from competing_bandits_env.market.limits import MAX_ENVS
+from competing_bandits_env.policy import PolicyLike
+
+_MODES = {"next_step": AutoresetMode.NEXT_STEP, "same_step": AutoresetMode.SAME_STEP}
+
+
+class VectorMarketEnv(MarketEnvBase, VectorEnv):
+    """`num_envs` copies of `CompetingBandits-v0`, as `gymnasium.make_vec` returns them.
+
+    After `reset(seed=s)`, copy `i` plays the games that a single environment plays after `reset(seed=s + i)`.
+
+    Args:
+        num_envs: The number of copies.
+        rivals: As for the single environment.
+        autoreset_mode: `"next_step"` or `"same_step"`, or Gymnasium's `AutoresetMode` for either.
+        **settings: As for the single environment.
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        rivals: Sequence[PolicyLike] | None = None,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **settings: Any,
+    ) -> None:
+        self.num_envs = check_count("num_envs", num_envs, 1, MAX_ENVS)
+        names = {alias: name for name, mode in _MODES.items() for alias in (mode, mode.value)}
+        self.autoreset_mode = _MODES[
+            check_choice("autoreset_mode", names.get(autoreset_mode, autoreset_mode), _MODES)
+        ]
+        self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
+        super().__init__(self.num_envs, rival_pools(rivals, settings), **settings)
+        self.single_observation_space, self.single_action_space = self._make_spaces()
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(  # type: ignore[override]
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        """Start a new game in every copy, or in those where `options["reset_mask"]` is true."""
+        slots = self._slots_to_reset(options)
+        seeds, indices = self._next_games(seed)
+        if seed is not None and not is_list(seed):
+            super().reset(seed=int(seeds[0]))
+        self.game, self._live = (int(seeds[0]), int(indices[0])), False
+        self.games.start(seeds[slots], indices[slots], slots)
+        self.games.play()
+        self._live = True
+        return self.observations(), self._infos(self.games.reports.copy(), slots)
+
+    def _slots_to_reset(self, options: dict[str, Any] | None) -> NDArray[np.bool_]:
+        if not options or "reset_mask" not in options:
+            return np.ones(self.num_envs, bool)
+        mask = np.asarray(options["reset_mask"])
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise refusal("reset_mask", mask, f"a boolean array of shape ({self.num_envs},)")
+        if not self._live and not mask.all():
+            raise self._reset_needed("A partial reset")
+        return mask
+
+    def _next_games(self, seed: Any) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+        """Each copy's next seed and game index."""
+        games = self.games.games
+        seeds, indices = games["seed"].copy(), games["index"] + 1
+        if self.game is None or (seed is not None and not is_list(seed)):
+            first = check_seed(None if is_list(seed) else seed)
+            seeds, indices[:] = np.uint64(first) + np.arange(self.num_envs, dtype=np.uint64), 0
+        if is_list(seed):
+            if len(seed) != self.num_envs:
+                raise refusal("seed", seed, f"one seed, or a list of {self.num_envs}")
+            for slot, own in enumerate(seed):
+                if own is not None:
+                    seeds[slot], indices[slot] = check_seed(own), 0
+        return seeds, indices
+
+    def step(self, actions: ArrayLike) -> tuple[Any, ...]:  # type: ignore[override]
+        """Serve one customer in every copy."""
+        reports = self.advance(actions)
+        ending = reports[ENDING]
+        observations, infos = self.observations(), self._infos(reports)
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and ending.any():
+            ended = ending != 0
+            final = np.full(self.num_envs, None)
+            for slot in ended.nonzero()[0]:
+                final[slot] = observations[slot].copy()
+            final_infos = self._infos(reports * ended, ended)
+            self.restart(ended, observations)
+            infos = self._infos(self.games.reports.copy())
+            infos |= {
+                "final_obs": final,
+                "_final_obs": ended,
+                "final_info": final_infos,
+                "_final_info": ended.copy(),
+            }
+        if self.render_mode == "human":
+            self.render()
+        return (
+            observations,
+            reports[REWARD].astype(np.float64),
+            ending == TERMINATED,
+            ending == TRUNCATED,
+            infos,
+        )
+
+    def advance(self, actions: ArrayLike) -> NDArray[np.int64]:
+        """Step every copy and return a copy of the reports, whose rows `market.engine` names."""
+        if not self._live:
+            raise self._reset_needed()
+        arms = np.asarray(actions)
+        if arms.shape != (self.num_envs,):
+            raise refusal(
+                "The shape of the actions", arms.shape, f"({self.num_envs},): one arm for each copy"
+            )
+        if arms.dtype.kind not in "iu":
+            raise refusal("The type of the actions", str(arms.dtype), "an integer type")
+        self.games.actions[:] = arms
+        waiting = self._run(self._address, 1)
+        if waiting == REFUSED:
+            slot = np.argmax((arms < 0) | (arms >= self.config.n_arms))
+            raise self._bad_action(f"actions[{slot}]", arms[slot])
+        if waiting:
+            self._finish_step()
+        return self.games.reports.copy()
+
+    def observations(self, slots: Any = slice(None)) -> NDArray[np.float32]:
+        """A copy of the learners' current observations."""
+        return self.games.firms["observation"][slots, 0, : self._observation_size].copy()
+
+    def restart(self, ended: NDArray[np.bool_], observations: NDArray[np.float32]) -> None:
+        """Start the next game where one has ended, and write its first observation into `observations`."""
+        slots, games = ended.nonzero()[0], self.games.games
+        self.games.start(games["seed"][slots], games["index"][slots] + 1, slots)
+        self._finish_step()
+        observations[slots] = self.observations(slots)
+
+    def _infos(self, reports: NDArray[np.int64], present: Any = True) -> dict[str, Any]:
+        infos = self._info(reports)  # type: ignore[arg-type]
+        masks = np.empty((len(infos), self.num_envs), bool)
+        masks[:] = present
+        return infos | {f"_{name}": mask for name, mask in zip(infos, masks, strict=True)}

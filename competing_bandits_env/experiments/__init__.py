@@ -1,0 +1,1 @@
+"""Simulations, tournaments, sweeps and the papers' studies."""

@@ -1,0 +1,1 @@
+"""Settings, state and the compiled rules. Depends on NumPy and Numba only."""

@@ -1,0 +1,76 @@
+"""Input checks. Every error names the setting, the value and what is allowed."""
+
+import difflib
+import math
+import reprlib
+from collections.abc import Collection, Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from competing_bandits_env.market.limits import MAX_SEED
+
+
+def refusal(name: str, value: Any, allowed: str) -> ValueError:
+    shown = repr(value) if isinstance(value, str) else reprlib.repr(_plain(value))
+    return ValueError(f"{name} must be {allowed}; got {shown}.")
+
+
+def suggestion(word: Any, known: Iterable[str]) -> str:
+    """A sentence naming the nearest known word, or nothing if none is near."""
+    near = difflib.get_close_matches(str(word).lower(), list(known), n=1)
+    return f" Did you mean {near[0]!r}?" if near else ""
+
+
+def check_names(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            allowed = ", ".join(known) or "none"
+            raise ValueError(f"Unknown {kind} {name!r}.{suggestion(name, known)} Allowed: {allowed}.")
+
+
+def check_choice(name: str, value: Any, options: Collection[str]) -> str:
+    if not (isinstance(value, str) and value in options):
+        error = refusal(name, value, "one of " + ", ".join(map(repr, options)))
+        raise ValueError(f"{error}{suggestion(value, options)}")
+    return str(value)
+
+
+def check_count(name: str, value: Any, low: int, high: int) -> int:
+    """A whole number in [low, high]. Whole floats such as 1e6 pass."""
+    number = _plain(value)
+    if isinstance(number, float) and number.is_integer():
+        number = int(number)
+    if isinstance(number, bool) or not isinstance(number, Integral) or not low <= int(number) <= high:
+        raise refusal(name, value, f"a whole number from {low:,} to {high:,}")
+    return int(number)
+
+
+def check_number(name: str, value: Any, low: float, high: float = math.inf, *, strict: bool = False) -> float:
+    """A finite number in [low, high], or in (low, high] if `strict`."""
+    number = _plain(value)
+    is_number = isinstance(number, Real) and not isinstance(number, bool)
+    if not (is_number and low <= number <= min(high, 1e300)) or (strict and number == low):
+        start = f"above {low:g}" if strict else f"of at least {low:g}"
+        raise refusal(
+            name, value, f"a number {start}" + (f" and at most {high:g}" if high < math.inf else "")
+        )
+    return float(number)
+
+
+def check_seed(seed: Any) -> int:
+    """The seed itself, or a fresh one for None."""
+    if seed is None:
+        return int(np.random.default_rng().integers(2**62))
+    return check_count("seed", seed, 0, MAX_SEED)
+
+
+def is_list(value: Any) -> bool:
+    """Whether a value is an ordered collection: a list, tuple, array or the like, but not text."""
+    unordered_or_text = isinstance(value, str | bytes | Mapping | set | frozenset | type)
+    return isinstance(value, Collection) and not unordered_or_text and getattr(value, "ndim", 1) > 0
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 else value

@@ -1,0 +1,127 @@
+"""How functions are compiled and cached."""
+
+import contextlib
+import functools
+import hashlib
+import logging
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+import numba
+from numba.core import caching, event
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+logger = logging.getLogger("competing_bandits_env")
+
+# The rules never allocate, so they need no reference counting; nor checks for division by zero.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def inline(function: Function) -> Function:
+    """Make a function callable from compiled code, which absorbs it. It must not allocate."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def outline(function: Function) -> Function:
+    """Like `inline`, for large or rarely run functions that should stay out of a hot loop."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+@functools.cache
+def _source_digest(module: str) -> str:
+    """A hash of all that a module's compiled code can be built from: the market and its own package."""
+    own = Path(str(sys.modules[module].__file__))
+    root = Path(str(sys.modules[module.partition(".")[0]].__file__))
+    sources = {own, *Path(__file__).parent.glob("*.py")}
+    if root.name == "__init__.py":
+        sources |= {*own.parent.glob("*.py"), *root.parent.glob("*.py")}
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for source in sorted(sources):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+class _SourceKeyedFiles(caching.CompileResultCacheImpl):
+    """Numba watches only the file that defines a function, so it would run stale copies of callees."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._digest = _source_digest(function.__module__)
+        super().__init__(function)
+
+    def get_filename_base(self, fullname: str, abiflags: str) -> str:
+        return f"{super().get_filename_base(fullname, abiflags)}.{self._digest}"
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _SourceKeyedFiles
+
+    def save_overload(self, signature: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk costs only the cache
+            super().save_overload(signature, data)
+
+
+class Kernel:
+    """A compiled entry point with one signature, cached on disk and loaded at first use."""
+
+    _all: ClassVar[list["Kernel"]] = []
+    _announced: ClassVar[bool] = False
+
+    def __init__(self, function: Callable[..., Any], signature: Any, **options: Any) -> None:
+        self.__doc__ = function.__doc__
+        self._signature = signature
+        self._dispatcher = numba.njit(nogil=True, **_OPTIONS | options)(function)
+        Kernel._all.append(self)
+
+    @functools.cached_property
+    def call(self) -> Callable[..., Any]:
+        """The function, for Python callers. Arguments must have the signature's types."""
+        return self._load().entry_point
+
+    @functools.cached_property
+    def address(self) -> int:
+        """The function's address, for compiled callers."""
+        return native_address(self._load())
+
+    def _load(self) -> Any:
+        if self._compile():
+            # Compile everything in one go, so that no later setting or policy has to wait again.
+            for other in Kernel._all:
+                other._compile()
+        return self._dispatcher.overloads[self._dispatcher.signatures[0]]
+
+    def _compile(self) -> bool:
+        """Load or compile the function. True if it was compiled and cached just now."""
+        dispatcher = self._dispatcher
+        with global_compiler_lock:
+            if dispatcher.signatures:
+                return False
+            with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
+                dispatcher._cache = _Cache(dispatcher.py_func)
+            with event.install_listener("numba:compile", _Announcer()):
+                dispatcher.compile(self._signature)
+            return bool(dispatcher.stats.cache_misses) and isinstance(dispatcher._cache, _Cache)
+
+
+class _Announcer(event.Listener):
+    def on_start(self, _: Any) -> None:
+        if not Kernel._announced:
+            Kernel._announced = True
+            logger.info("Compiling the market for this machine. Later runs reuse it.")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def kernel(*arguments: Any, **options: Any) -> Callable[[Callable[..., Any]], Kernel]:
+    """Decorate a function of the given Numba types that returns an integer."""
+    return lambda function: Kernel(function, numba.int64(*arguments), **options)
+
+
+def native_address(compiled: Any) -> int:
+    """Where a Numba compile result's machine code starts."""
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)

@@ -1,0 +1,130 @@
+"""Random numbers.
+
+The generator is counter-based (SplitMix64; Steele, Lea and Flood, 2014): draw number `i` under a key is a
+hash of the two. The realisation table therefore needs no storage, and no game depends on another.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from competing_bandits_env.market.compiler import inline, outline
+from competing_bandits_env.market.structs import Struct
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Stream(Struct):
+    """Successive draws under one key."""
+
+    position: np.uint64
+
+
+@inline
+def scramble(bits: np.uint64) -> np.uint64:
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inline
+def bits_at(key: np.uint64, index: int) -> np.uint64:
+    """Draw number `index` under `key`. It also serves as a key for further draws."""
+    return scramble(key + np.uint64(index + 1) * _GOLDEN)
+
+
+@inline
+def _fraction(bits: np.uint64) -> float:
+    return float(np.int64(bits >> np.uint64(11))) * 2.0**-53
+
+
+@inline
+def uniform_at(key: np.uint64, index: int) -> float:
+    return _fraction(bits_at(key, index))
+
+
+@inline
+def _next_bits(stream: Stream) -> np.uint64:
+    stream.position += _GOLDEN
+    return scramble(stream.position)
+
+
+@inline
+def uniform(stream: Stream) -> float:
+    """Uniform on [0, 1)."""
+    return _fraction(_next_bits(stream))
+
+
+@inline
+def below(stream: Stream, count: int) -> int:
+    """Uniform on 0 to count - 1."""
+    return int(uniform(stream) * count)
+
+
+def _ziggurat() -> NDArray[np.float64]:
+    """Right edges of 256 layers of equal area under exp(-x^2 / 2) (Marsaglia and Tsang, 2000)."""
+    height = math.exp(-0.5 * _TAIL**2)
+    area = _TAIL * height + math.sqrt(math.pi / 2) * math.erfc(_TAIL / math.sqrt(2))
+    edges = [area / height, _TAIL]
+    while len(edges) < 256:
+        edges.append(math.sqrt(-2 * math.log(area / edges[-1] + math.exp(-0.5 * edges[-1] ** 2))))
+    return np.array([*edges, 0.0])
+
+
+_TAIL = 3.6541528853610088
+_EDGES = _ziggurat()
+_HEIGHTS = np.exp(-0.5 * _EDGES**2)
+
+
+@inline
+def normal(stream: Stream) -> float:
+    while True:
+        bits = _next_bits(stream)
+        layer = np.int64(bits & np.uint64(255))
+        x = (2.0 * _fraction(bits) - 1.0) * _EDGES[layer]
+        if abs(x) < _EDGES[layer + 1]:
+            return x
+        if layer == 0:
+            return math.copysign(_normal_tail(stream), x)
+        if _HEIGHTS[layer] + uniform(stream) * (_HEIGHTS[layer + 1] - _HEIGHTS[layer]) < math.exp(
+            -0.5 * x * x
+        ):
+            return x
+
+
+@outline
+def _normal_tail(stream: Stream) -> float:
+    while True:
+        excess = -math.log(1.0 - uniform(stream)) / _TAIL
+        if -2.0 * math.log(1.0 - uniform(stream)) > excess * excess:
+            return _TAIL + excess
+
+
+@inline
+def _gamma(stream: Stream, shape: float) -> float:
+    """Gamma(shape) for shape >= 1 (Marsaglia and Tsang, 2000)."""
+    d = shape - 1.0 / 3.0
+    c = 1.0 / math.sqrt(9.0 * d)
+    while True:
+        x = normal(stream)
+        root = 1.0 + c * x
+        if root > 0.0:
+            v, u, square = root * root * root, 1.0 - uniform(stream), x * x
+            if u < 1.0 - 0.0331 * square * square or math.log(u) < 0.5 * square + d * (1.0 - v + math.log(v)):
+                return d * v
+
+
+@outline
+def beta(stream: Stream, a: float, b: float) -> float:
+    """Beta(a, b), exactly in distribution."""
+    if a == 1.0 and b == 1.0:
+        return uniform(stream)
+    x = _gamma(stream, a + 1.0 if a < 1.0 else a)
+    y = _gamma(stream, b + 1.0 if b < 1.0 else b)
+    if a < 1.0 or b < 1.0:
+        # Gamma(a) is Gamma(a + 1) U^(1/a). In logarithms, so that tiny shapes do not give 0 / 0.
+        shift = math.log(1.0 - uniform(stream)) / b if b < 1.0 else 0.0
+        shift -= math.log(1.0 - uniform(stream)) / a if a < 1.0 else 0.0
+        y *= math.exp(shift)
+    return x / (x + y)

@@ -1,0 +1,190 @@
+"""The loop behind every interface: play each game of a batch until it has to wait for Python."""
+
+from numba import int64
+
+from competing_bandits_env.market.compiler import inline, kernel, outline
+from competing_bandits_env.market.draws import bits_at, scramble, uniform_at
+from competing_bandits_env.market.instances import CALLABLE, draw_means
+from competing_bandits_env.market.observation import observe
+from competing_bandits_env.market.rules import MEANS_KEY, POOL_KEY, close_round, open_market, serve_customer
+from competing_bandits_env.market.state import (
+    BAD_ARM,
+    LEARNER,
+    MEANS,
+    NEW,
+    NO_ARM,
+    OVER,
+    PLAYING,
+    Batch,
+    Firm,
+    Game,
+    Rules,
+)
+from competing_bandits_env.market.structs import call_at, struct_at
+
+# The rows of `Batch.reports`. It has a column for each learner of each game.
+REWARD, ENDING, ROUND, CUSTOMERS, LAST_ARM, LAST_REWARD, WON = range(7)
+N_REPORTS = 7
+RUNNING, TERMINATED, TRUNCATED = range(3)  # an ENDING
+REFUSED = -1
+
+_batch_at = struct_at(Batch)
+
+
+@kernel(int64, int64)
+def run(address: int, stepping: int) -> int:
+    """Play on, and return how many games wait for something other than a learner.
+
+    If `stepping`, first hand out `batch.actions`, and start the next game wherever the last step ended one.
+    An action out of range changes nothing and returns REFUSED.
+    """
+    batch = _batch_at(address)
+    if stepping and not _actions_exist(batch):
+        return REFUSED
+    budget, waiting = batch.budget, 0
+    for slot in range(len(batch.games)):
+        game = batch.games[slot]
+        if stepping:
+            _hand_out_actions(batch, game, slot)
+        if game.status == NEW or game.status == MEANS:
+            _start(batch, game)
+        if game.status == PLAYING:
+            budget = _play(game, batch.rules, budget)
+            if game.status == LEARNER or game.status == OVER:
+                _report(batch, game, slot)
+        waiting += game.status != LEARNER and game.status != OVER
+    return waiting
+
+
+@inline
+def _actions_exist(batch: Batch) -> bool:
+    actions, n_arms, exist = batch.actions, batch.rules.n_arms, True
+    for index in range(len(actions)):
+        exist &= (actions[index] >= 0) & (actions[index] < n_arms)
+    return exist
+
+
+@inline
+def _hand_out_actions(batch: Batch, game: Game, slot: int) -> None:
+    if game.status == OVER and game.stepped:
+        game.index += 1
+        game.status = NEW
+        return
+    # A learner that is never chosen finds its game over at reset. Its first step then reports the end.
+    game.stepped, game.status = 1, PLAYING
+    for learner in range(batch.n_learners):
+        index = game.first_learner + learner
+        if game.first_server <= index <= game.last_server:
+            game.firms[index].action = batch.actions[slot * batch.n_learners + learner]
+
+
+@outline
+def _start(batch: Batch, game: Game) -> None:
+    """Start a NEW game. One with a callable instance waits for its MEANS, and starts in the next call."""
+    if game.status == NEW:
+        game.key = bits_at(scramble(game.seed), game.index)
+        game.stream.position = bits_at(game.key, MEANS_KEY)
+        draw_means(game, batch.rules.instance)
+        if batch.rules.instance == CALLABLE:
+            game.status = MEANS
+            return
+    game.stepped, game.status = 0, PLAYING
+    open_market(game, batch.rules)
+    _seat_firms(batch, game)
+
+
+@inline
+def _seat_firms(batch: Batch, game: Game) -> None:
+    """Draw each firm's strategy from its pool. The pools are listed from the first learner's seat on."""
+    n_firms, start = len(game.firms), 0
+    for seat in range(n_firms):
+        index, end = (game.first_learner + seat) % n_firms, batch.pool_ends[seat]
+        firm = game.firms[index]
+        firm.strategy = batch.pools[
+            start + int(uniform_at(bits_at(game.key, POOL_KEY), index) * (end - start))
+        ]
+        strategy = batch.strategies[firm.strategy]
+        firm.waits_for, firm.function = strategy.waits_for, strategy.function
+        firm.observes, firm.params = strategy.observes, strategy.params
+        firm.best_arm = game.best_arm if strategy.told_best_arm else NO_ARM
+        start = end
+
+
+@inline
+def _play(game: Game, rules: Rules, budget: int) -> int:
+    """Play rounds until the game waits or ends, or the budget is spent. Return what is left of it."""
+    while game.round < rules.last_round:
+        if budget <= 0:
+            return budget
+        first, last = game.first_server, game.last_server
+        # Nearly all rounds have one customer, and are much faster without the loops.
+        if first == last:
+            game.status = _get_action(game, rules, first)
+            if game.status != PLAYING:
+                return budget
+            serve_customer(game, rules, first)
+        elif not _serve_all(game, rules):
+            return budget
+        budget -= last - first + 1
+        close_round(game, rules)
+    game.status = OVER
+    return budget
+
+
+@outline
+def _serve_all(game: Game, rules: Rules) -> bool:
+    """Serve a customer at every firm, but only once all have acted: none may see another's result first."""
+    for index in range(len(game.firms)):
+        game.status = max(game.status, _get_action(game, rules, index))
+    if game.status != PLAYING:
+        return False
+    for index in range(len(game.firms)):
+        serve_customer(game, rules, index)
+    return True
+
+
+@inline
+def _get_action(game: Game, rules: Rules, index: int) -> int:
+    """Have a firm choose its arm if it can. Return what the game must wait for."""
+    firm = game.firms[index]
+    if firm.action != NO_ARM:
+        return PLAYING
+    if firm.observes:
+        _observe_for_policy(game, rules, index)
+    prepare_draws(firm, game.round)
+    if firm.waits_for != PLAYING:
+        return firm.waits_for
+    firm.action = call_at(firm.function, firm)
+    return PLAYING if 0 <= firm.action < rules.n_arms else BAD_ARM
+
+
+@outline
+def _observe_for_policy(game: Game, rules: Rules, index: int) -> None:
+    observe(game, rules, index)
+
+
+@inline
+def prepare_draws(firm: Firm, round_number: int) -> None:
+    """A policy's draws depend on the round alone, so it plays alike however often it is asked."""
+    firm.stream.position = bits_at(firm.key, round_number)
+
+
+@inline
+def _report(batch: Batch, game: Game, slot: int) -> None:
+    rules, reports = batch.rules, batch.reports
+    ending = RUNNING
+    if game.status == OVER and game.stepped:
+        ending = TERMINATED if game.round == rules.n_rounds else TRUNCATED
+    width = len(batch.actions)
+    for learner in range(batch.n_learners):
+        observe(game, rules, game.first_learner + learner)
+        firm, column = game.firms[game.first_learner + learner], slot * batch.n_learners + learner
+        earned = firm.total_reward if rules.pays_satisfaction else firm.won
+        reports[REWARD * width + column] = earned - firm.paid
+        reports[ENDING * width + column] = ending
+        reports[ROUND * width + column] = game.round
+        reports[CUSTOMERS * width + column] = firm.customers
+        reports[LAST_ARM * width + column] = firm.last_arm
+        reports[LAST_REWARD * width + column] = firm.last_reward
+        reports[WON * width + column] = firm.won
+        firm.paid = earned
