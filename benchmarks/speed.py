@@ -108,9 +108,8 @@ def main() -> None:
         {name: simulated_rounds(firms, 500) for name, firms in pairs.items()} | {"": numpy_baseline}, 3
     )
     slowest = min(pairs, key=rate.__getitem__)
-    print(
-        f"\nSlowest of {len(pairs)} pairs on one core: {slowest}, {rate[slowest] / rate['']:.1f}x the baseline."
-    )
+    ratio = rate[slowest] / rate[""]
+    print(f"\nSlowest of {len(pairs)} pairs on one core: {slowest}, {ratio:.1f}x the baseline.")
     print(
         "Import and first step: {:.1f} s with compilation, {:.2f} s once compiled.".format(
             *start_up_seconds()

@@ -14,7 +14,7 @@ class AECMarketEnv(parallel_to_aec_wrapper):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(ParallelMarketEnv(**settings))
-        self.agents = []
+        self.agents: list[str] = []
 
     @property
     def max_cycles(self) -> int | None:
@@ -29,7 +29,7 @@ class AECMarketEnv(parallel_to_aec_wrapper):
             raise self.env._reset_needed("observe")
         return self._observations[agent].copy()
 
-    def last(self, observe: bool = True) -> tuple[Any, ...]:  # type: ignore[override]
+    def last(self, observe: bool = True) -> tuple[Any, ...]:
         if not self.agents:
             raise self.env._reset_needed("last")
         *outcome, info = super().last(observe)

@@ -73,7 +73,7 @@ class MarketEnvBase:
         self.max_cycles = max_cycles
         #: The seed and the index of the current game, or None before the first reset.
         self.game: tuple[int, int] | None = None
-        self._observation_size = observation_size(self.config, observation)
+        self.observation_size = observation_size(self.config, observation)
         self._live = False
         self._bind()
 
@@ -98,7 +98,7 @@ class MarketEnvBase:
         self.games.set_rule("last_round", min(self.config.n_rounds, self._max_cycles or self.config.n_rounds))
 
     def _make_spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
-        return spaces.Box(0.0, 1.0, (self._observation_size,), np.float32), spaces.Discrete(
+        return spaces.Box(0.0, 1.0, (self.observation_size,), np.float32), spaces.Discrete(
             self.config.n_arms
         )
 
@@ -139,11 +139,16 @@ class MarketEnvBase:
         }
 
 
+def requested_config(settings: dict[str, Any]) -> MarketConfig:
+    """The market that an environment's keywords describe."""
+    known = {name: value for name, value in settings.items() if name in SETTINGS}
+    return resolve_config(settings.get("config"), known)
+
+
 def rival_pools(rivals: Any, settings: dict[str, Any]) -> list[list[BasePolicy]]:
-    """The pool of each rival. A list within `rivals` is a pool; without `rivals`, all are Thompson samplers."""
+    """The pool of each rival. A list within `rivals` is a pool; without `rivals`, all play thompson."""
     if rivals is None:
-        known = {name: value for name, value in settings.items() if name in SETTINGS}
-        return [[make_policy("thompson")]] * (resolve_config(settings.get("config"), known).n_firms - 1)
+        return [[make_policy("thompson")]] * (requested_config(settings).n_firms - 1)
     if not is_list(rivals):
         raise refusal("rivals", rivals, "a list with a policy, or a list of policies, for each rival")
     return [make_policies("A pool of rivals", rival if is_list(rival) else [rival]) for rival in rivals]

@@ -39,7 +39,7 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
     def _bind(self) -> None:
         super()._bind()
         # A memoryview takes any kind of integer, refuses the rest, and is the fastest way into an array.
-        self._actions = memoryview(self.games.actions)
+        self._actions = self.games.actions.data
         self._observations = list(self.games.firms["observation"][0])
         self._reports = self.games.reports.T
 
@@ -58,7 +58,7 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
         observations, _, _, _, infos = self._outcome()
         return observations, infos
 
-    def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:  # type: ignore[override]
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         """Play one round. Every firm gives an arm; only those with a customer take effect."""
         if not self._live:
             raise self._reset_needed()

@@ -13,7 +13,7 @@ from competing_bandits_env.market.engine import ENDING, REFUSED, REWARD, TERMINA
 from competing_bandits_env.policy import PolicyLike
 
 
-class MarketEnv(MarketEnvBase, gymnasium.Env[NDArray[np.float32], Any]):
+class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
     """`CompetingBandits-v0`. The learner is `firm_0`, and rounds that go to rivals run inside a step.
 
     Args:
@@ -32,8 +32,8 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[NDArray[np.float32], Any]):
 
     def _bind(self) -> None:
         super()._bind()
-        self._actions = memoryview(self.games.actions)
-        self._observation = self.games.firms["observation"][0, 0, : self._observation_size]
+        self._actions = self.games.actions.data
+        self._observation = self.games.firms["observation"][0, 0, : self.observation_size]
         self._report = self.games.reports[:, 0]
 
     def reset(

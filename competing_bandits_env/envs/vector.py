@@ -48,7 +48,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
-    def reset(  # type: ignore[override]
+    def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.float32], dict[str, Any]]:
         """Start a new game in every copy, or in those where `options["reset_mask"]` is true."""
@@ -60,7 +60,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         self.games.start(seeds[slots], indices[slots], slots)
         self.games.play()
         self._live = True
-        return self.observations(), self._infos(self.games.reports.copy(), slots)
+        return self.observations(), self._batched_info(self.games.reports.copy(), slots)
 
     def _slots_to_reset(self, options: dict[str, Any] | None) -> NDArray[np.bool_]:
         if not options or "reset_mask" not in options:
@@ -87,19 +87,19 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
                     seeds[slot], indices[slot] = check_seed(own), 0
         return seeds, indices
 
-    def step(self, actions: ArrayLike) -> tuple[Any, ...]:  # type: ignore[override]
+    def step(self, actions: ArrayLike) -> tuple[Any, ...]:
         """Serve one customer in every copy."""
         reports = self.advance(actions)
         ending = reports[ENDING]
-        observations, infos = self.observations(), self._infos(reports)
+        observations, infos = self.observations(), self._batched_info(reports)
         if self.autoreset_mode is AutoresetMode.SAME_STEP and ending.any():
             ended = ending != 0
             final = np.full(self.num_envs, None)
             for slot in ended.nonzero()[0]:
                 final[slot] = observations[slot].copy()
-            final_infos = self._infos(reports * ended, ended)
+            final_infos = self._batched_info(reports * ended, ended)
             self.restart(ended, observations)
-            infos = self._infos(self.games.reports.copy())
+            infos = self._batched_info(self.games.reports.copy())
             infos |= {
                 "final_obs": final,
                 "_final_obs": ended,
@@ -138,7 +138,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
 
     def observations(self, slots: Any = slice(None)) -> NDArray[np.float32]:
         """A copy of the learners' current observations."""
-        return self.games.firms["observation"][slots, 0, : self._observation_size].copy()
+        return self.games.learner_observations(slots, self.observation_size)
 
     def restart(self, ended: NDArray[np.bool_], observations: NDArray[np.float32]) -> None:
         """Start the next game where one has ended, and write its first observation into `observations`."""
@@ -147,7 +147,11 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         self._finish_step()
         observations[slots] = self.observations(slots)
 
-    def _infos(self, reports: NDArray[np.int64], present: Any = True) -> dict[str, Any]:
+    def infos(self, reports: NDArray[np.int64]) -> list[dict[str, Any]]:
+        """The single environment's info for each column of some reports."""
+        return [self._info(report) for report in reports.T.tolist()]
+
+    def _batched_info(self, reports: NDArray[np.int64], present: Any = True) -> dict[str, Any]:
         infos = self._info(reports)  # type: ignore[arg-type]
         masks = np.empty((len(infos), self.num_envs), bool)
         masks[:] = present

@@ -92,7 +92,8 @@ class Result:
         rows["regret before competition"] = _interval(self.regret_before, 1)
         rows["total reward"] = _interval(self.total_reward, 1)
         width = max(map(len, rows))
-        title = f"{self.n_games:,} games, {instance}, {config.choice}, horizon {config.horizon:,}, seed {self.seed}"
+        market = f"{instance}, {config.choice}, horizon {config.horizon:,}"
+        title = f"{self.n_games:,} games, {market}, seed {self.seed}"
         lines = [f"  {name:<{width}}  {value}" for name, value in rows.items()]
         return "\n".join([f"{title}. Means with 95% intervals:", *lines])
 

@@ -53,7 +53,7 @@ def allocate_batch(
 ) -> tuple[Table, Table, Table, Table]:
     """The batch, its games, their firms and their tastes. No game has started."""
     check_size(
-        f"{n_games:,} game(s) of {config.n_firms:,} firms, {config.n_arms:,} arms and window {config.window:,}",
+        f"{n_games:,} game(s) of {config.n_firms:,} firms, {config.n_arms:,} arms, window {config.window:,}",
         n_games * game_bytes(config, observation, memory_size),
         "Use fewer environments, firms or arms, or a shorter window.",
     )

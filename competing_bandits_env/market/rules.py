@@ -135,8 +135,6 @@ def close_round(game: Game, rules: Rules) -> None:
     if len(game.tastes) > 0:
         _spread_word(game, rules)
     game.round += 1
-    if game.round == game.next_trace:
-        _trace(game, rules)
     if game.round == game.phase_end:
         if game.phase != COMPETITION:
             _open_phase(game, rules)
@@ -145,6 +143,8 @@ def close_round(game: Game, rules: Rules) -> None:
         chosen = choose_firm(game, rules, previous)
         game.first_server = game.last_server = chosen
         game.end_of_game = game.round - game.phase_start if chosen != previous else game.end_of_game
+    if game.round == game.next_trace:
+        _trace(game, rules)
 
 
 @outline

@@ -23,11 +23,11 @@ class BasePolicy:
 
     @property
     def label(self) -> str:
-        """The name in tables and plots: the class's, with any dataclass fields that are not at their default."""
+        """The name in tables and plots: the class's, with any dataclass fields not at their default."""
         if self._label is not None:
             return self._label
         name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
-        fields = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        fields: tuple[Any, ...] = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
         values = {field: getattr(self, field.name) for field in fields if field.repr}
         options = [f"{f.name}={value}" for f, value in values.items() if repr(value) != repr(f.default)]
         return f"{name}({', '.join(options)})" if options else name

@@ -30,7 +30,7 @@ class Games:
     """Games of one market, played side by side in numbered slots.
 
     The first firms are learners, whose actions come through `actions`. Each later firm draws its policy
-    for each game from its pool. Setting `games["first_learner"]` before `start` rotates that order.
+    for each game from its pool. `seat_learners` rotates that order.
 
     Attributes:
         games: A table with a row for each slot. See `market.state.Game`.
@@ -62,6 +62,7 @@ class Games:
         self.batch.link("pools", np.concatenate(seats, dtype=np.int64))
         self.batch.link("pool_ends", np.cumsum([len(seat) for seat in seats], dtype=np.int64))
         self.traces: Table | None = None
+        self._rotated = False
         self._columns = FirmColumns(self.firms)
         self._drivers = {
             index: driver
@@ -103,6 +104,18 @@ class Games:
         self.traced_rounds = traced_rounds(self.config, every)
         self.games.link("trace", self.traces)
         self.set_rule("trace_every", every)
+
+    def seat_learners(self, seats: NDArray[np.int64]) -> None:
+        """In games that start from now on, make firm `seats[slot]` the first learner."""
+        self.games["first_learner"][:] = seats
+        self._rotated = True
+
+    def learner_observations(self, slots: Any, size: int) -> NDArray[np.float32]:
+        """A copy of the start of the first learner's observation in each of `slots`."""
+        observations = self.firms["observation"]
+        if self._rotated:
+            return observations[np.arange(self.n_slots)[slots], self.games["first_learner"][slots], :size]
+        return observations[slots, 0, :size].copy()
 
     def start(self, seed: ArrayLike, index: ArrayLike, slots: Any = slice(None)) -> None:
         """Put game number `index` of `seed` into each of `slots`. It begins with the next `play`."""

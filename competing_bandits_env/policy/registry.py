@@ -48,7 +48,7 @@ def make_policy(policy: PolicyLike, /, *, label: str | None = None, **options: A
     if isinstance(policy, str | os.PathLike):
         policy, written = _find(os.fspath(policy).strip())
         options = written | options
-    elif hasattr(policy, "predict") and not isinstance(policy, BasePolicy):
+    if hasattr(policy, "predict") and not (inspect.isclass(policy) or hasattr(policy, "act")):
         policy, options = _load_named("sb3"), {"model": policy, **options}
     if inspect.isclass(policy) or isinstance(policy, _Factory):
         policy = _build(policy, options)

@@ -1,0 +1,140 @@
+import numpy as np
+import pytest
+import reference
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import markets
+
+from competing_bandits_env import arm_counts, competing_bandits_v0, simulate
+
+SEEDS = st.integers(0, 2**64 - 1)
+
+
+@settings(max_examples=300)
+@given(markets(), SEEDS, st.booleans(), st.booleans())
+def test_every_round_agrees_with_the_reference(config, seed, public, satisfaction):
+    env = competing_bandits_v0.parallel_env(
+        config=config,
+        observation="public" if public else "private",
+        reward="satisfaction" if satisfaction else "market_share",
+    )
+    observations, infos = env.reset(seed=seed)
+    plain = reference.Market(config, env.games.games["means"][0], seed)
+    rng = np.random.default_rng(seed)
+    while True:
+        for firm, agent in enumerate(env.possible_agents):
+            assert observations[agent] == pytest.approx(plain.observation(firm, public), abs=1e-6)
+            assert [c.tolist() for c in arm_counts(observations[agent], config.n_arms)] == [
+                *plain.counts(firm)
+            ]
+            last_arm, last_reward = (plain.history[firm] or [(-1, 0)])[-1]
+            assert infos[agent] == {
+                "round": plain.round,
+                "customers": len(plain.history[firm]),
+                "last_arm": last_arm,
+                "last_reward": last_reward,
+                "market_share": plain.chosen.count(firm) / config.horizon,
+            }
+        assert env.state_space.contains(env.state())
+        if config.externality is not None:
+            assert env.state()[-config.n_arms :] == pytest.approx(plain.liking(config.n_firms - 1), abs=1e-6)
+        if not env.agents:
+            break
+        actions = rng.integers(config.n_arms, size=config.n_firms).tolist()
+        observations, rewards, terminated, truncated, infos = env.step(
+            dict(zip(env.agents, actions, strict=True))
+        )
+        phase = plain.step(actions)
+        paid = plain.served if satisfaction else dict.fromkeys(plain.served, phase == 2)
+        assert list(rewards.values()) == [paid.get(firm, 0) for firm in plain.firms]
+        assert set(terminated.values()) == {plain.round == config.n_rounds}
+        assert set(truncated.values()) == {False}
+
+
+@settings(max_examples=100)
+@given(markets(), SEEDS)
+def test_simulate_reports_what_the_reference_does(config, seed):
+    def policy(offset):
+        return lambda firm: (firm.customers // 2 + offset) % firm.n_arms
+
+    result = simulate(
+        [policy(i) for i in range(config.n_firms)], 2, seed=seed, config=config, trajectories=True
+    )
+    env = competing_bandits_v0.parallel_env(config=config)
+    for game in range(2):
+        env.reset(seed=None if game else seed)
+        plain, path = reference.Market(config, env.games.games["means"][0], seed, game), result.trajectories
+        rewards = 0
+        for point in range(config.n_rounds):
+            plain.step([(len(plain.history[i]) // 2 + i) % config.n_arms for i in plain.firms])
+            rewards += sum(plain.served.values())
+            shares = [plain.chosen.count(firm) / max(len(plain.chosen), 1) for firm in plain.firms]
+            assert path.share[game, point] == pytest.approx(shares)
+            assert path.reward[game, point] == rewards
+            assert path.regret[game, point] == pytest.approx(plain.regret + plain.regret_before)
+            assert path.reputation[game, point] == pytest.approx(
+                [float(plain.reputation(i)) for i in plain.firms]
+            )
+        assert result.market_share[game] == pytest.approx(shares)
+        assert result.end_of_game[game] == plain.end_of_game()
+        assert result.total_reward[game] == plain.total_reward
+        assert result.regret[game] == pytest.approx(plain.regret)
+        assert result.regret_before[game] == pytest.approx(plain.regret_before)
+
+
+def test_rewards_do_not_depend_on_the_length_of_earlier_phases():
+    totals = [
+        simulate(["oracle"], 50, horizon=100, warm_start=warm, head_start=head).total_reward
+        for warm, head in [(0, 0), (7, 0), (7, 31)]
+    ]
+    assert (totals[0] == totals[1]).all() and (totals[0] == totals[2]).all()
+    assert len(set(totals[0])) > 10
+
+
+def test_firms_that_pull_one_arm_in_the_warm_start_get_one_result():
+    path = simulate(["oracle"] * 3, 20, instance="uniform", externality=1, trajectories=True).trajectories
+    warm = path.reputation[:, :20]
+    assert (warm == warm[..., :1]).all() and warm.std() > 0
+
+
+@pytest.mark.parametrize(
+    ("market", "share"),
+    [
+        ({}, 0.0),
+        ({"choice": "hardmax_random", "choice_epsilon": 0.3}, 0.15),
+        ({"choice": "softmax", "choice_temperature": 0.5}, 1 / (1 + np.exp(2))),
+    ],
+)
+def test_the_share_of_a_firm_that_always_fails(market, share):
+    result = simulate([lambda firm: 0, "oracle"], 20, instance=[0, 1], **market)
+    assert result.market_share[:, 0].mean() == pytest.approx(share, abs=0.006)
+
+
+def test_ties_are_broken_uniformly():
+    shares = simulate(["random"] * 4, 100, instance=[1, 1]).market_share.mean(axis=0)
+    assert shares == pytest.approx([0.25] * 4, abs=0.004)
+
+
+def test_alpha_zero_is_not_off():
+    liked = simulate(["oracle"], 100, instance=[1, 0, 0, 0], externality=0).total_reward.mean() / 2000
+    assert liked == pytest.approx(1 / 4, abs=0.004)
+
+
+def test_a_private_view_is_unchanged_by_what_the_firm_cannot_know():
+    """Change the rivals' play and number, and the means of arms that the firm never pulls."""
+
+    def views(means, rival_arms):
+        env = competing_bandits_v0.parallel_env(instance=means, n_firms=1 + len(rival_arms), horizon=50)
+        observations, infos = env.reset(seed=3)
+        seen = [(observations["firm_0"].tolist(), infos["firm_0"])]
+        while env.agents:
+            observations, _, _, _, infos = env.step(dict(zip(env.agents, [0, *rival_arms], strict=True)))
+            seen.append((observations["firm_0"].tolist(), infos["firm_0"]))
+        return seen
+
+    # The firm loses every customer in the first three markets, and wins them all in the last two.
+    lost = views([0.2, 1.0, 0.9], [1])
+    assert lost == views([0.2, 1.0, 0.9], [2]) == views([0.2, 0.1, 1.0], [1, 2, 1])
+    won = views([0.9, 0.0, 0.2], [1])
+    assert won == views([0.9, 0.3, 0.1], [1, 2])
+    assert (lost[-1][1]["market_share"], won[-1][1]["market_share"]) == (0, 1)

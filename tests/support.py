@@ -1,0 +1,77 @@
+"""Markets and loops that several test modules use."""
+
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+from hypothesis import strategies as st
+
+from competing_bandits_env import MarketConfig, Player
+
+ID = "competing_bandits_env:CompetingBandits-v0"
+SHORT = {"horizon": 30, "warm_start": 3, "window": 8}
+GRID = [
+    SHORT,
+    SHORT | {"n_firms": 1, "warm_start": 0, "externality": 1.0, "instance": [0.5, 0.3]},
+    SHORT | {"n_firms": 4, "choice": "softmax", "instance": "uniform", "observation": "public"},
+    SHORT | {"choice": "hardmax_random", "instance": "needle_in_haystack", "reward": "satisfaction"},
+    SHORT | {"head_start": 5, "incumbent": 1, "incumbent_keeps": "data", "n_arms": 2},
+    SHORT | {"head_start": 5, "incumbent_keeps": "reputation", "externality": 2, "externality_scope": "firm"},
+    SHORT | {"warm_start": 0, "instance": lambda rng, n_arms: rng.random(n_arms)},
+]
+
+
+@st.composite
+def markets(draw):
+    n_firms, n_arms = draw(st.integers(1, 5)), draw(st.integers(1, 4))
+    per_arm = lambda values: st.lists(values, min_size=n_arms, max_size=n_arms)  # noqa: E731
+    named = st.sampled_from(["heavy_tail", "uniform", "needle_in_haystack"])
+    choice = draw(st.sampled_from(["hardmax", "hardmax_random", "softmax"]))
+    return MarketConfig(
+        n_firms=n_firms,
+        n_arms=n_arms,
+        instance=draw(named | per_arm(st.sampled_from([0.0, 0.3, 0.5, 0.9, 1.0]))),
+        horizon=draw(st.integers(1, 60)),
+        warm_start=draw(st.integers(0, 5)),
+        window=draw(st.integers(1, 12)),
+        choice=choice,
+        choice_epsilon=draw(st.sampled_from([0, 0.3, 1])) if choice == "hardmax_random" else None,
+        choice_temperature=draw(st.sampled_from([1e-4, 0.05, 5])) if choice == "softmax" else None,
+        head_start=draw(st.integers(0, 6)),
+        incumbent=draw(st.integers(0, n_firms - 1)),
+        incumbent_keeps=draw(st.sampled_from(["both", "data", "reputation"])),
+        externality=draw(st.none() | st.sampled_from([0, 0.5, 1, 2, 1000])),
+        externality_bias=draw(st.just(1.0) | per_arm(st.sampled_from([0.01, 1.0, 7.5]))),
+        externality_scope=draw(st.sampled_from(["market", "firm"])),
+    )
+
+
+def play_parallel(env, policies, seed=None, players=None):
+    """Play one game in a user's own loop. Return each firm's total reward and its last observation."""
+    observations, infos = env.reset(seed=seed)
+    players = players or {a: Player(policy, env, a) for a, policy in zip(env.agents, policies, strict=True)}
+    totals = np.zeros(len(players))
+    while env.agents:
+        actions = {agent: player.act(observations[agent], infos[agent]) for agent, player in players.items()}
+        observations, rewards, _, _, infos = env.step(actions)
+        totals += list(rewards.values())
+    return totals, observations
+
+
+def play_single(env, policy, seed=None):
+    """Play one Gymnasium episode. Return the total reward and the last observation."""
+    observation, info = env.reset(seed=seed)
+    player, total, done = Player(policy, env), 0.0, False
+    while not done:
+        observation, reward, terminated, truncated, info = env.step(player.act(observation, info))
+        total, done = total + reward, terminated or truncated
+    return total, observation
+
+
+def run_python(program, **options):
+    """Run a program in a new interpreter and return what it printed."""
+    command = [sys.executable, "-c", textwrap.dedent(program)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from competing_bandits_env import MarketConfig, make_policy, simulate
+from competing_bandits_env.cli import main
+
+FIELDS = ("market_share", "end_of_game", "regret", "total_reward", "regret_before")
+# Tables 1 and 2 of Aridor et al. (2019): the first firm's share at warm starts of 20, 250 and 500.
+PRINTED = {
+    "heavy_tail": {"TS DG": (0.29, 0.72, 0.76), "TS DEG": (0.30, 0.88, 0.90), "DG DEG": (0.62, 0.60, 0.57)},
+    "needle": {"TS DG": (0.64, 0.60, 0.64), "TS DEG": (0.57, 0.52, 0.56), "DG DEG": (0.46, 0.42, 0.42)},
+    "uniform": {"TS DG": (0.46, 0.52, 0.60), "TS DEG": (0.41, 0.51, 0.55), "DG DEG": (0.51, 0.48, 0.45)},
+}
+
+
+def test_tables_1_and_2_of_the_paper():
+    scores = []
+    for name, pairs in PRINTED.items():
+        instance = [0.5] * 5 + [0.7] + [0.5] * 4 if name == "needle" else name
+        for pair, shares in pairs.items():
+            firms = [make_policy(policy, ties="first") for policy in pair.split()]
+            for warm_start, printed in zip((20, 250, 500), shares, strict=True):
+                ours = simulate(firms, 2000, instance=instance, warm_start=warm_start).market_share[:, 0]
+                # The paper's 1,000 games, our 2,000, and its rounding to two digits.
+                scores.append(
+                    (ours.mean() - printed) / np.sqrt(ours.var() * (1 / 1000 + 1 / 2000) + 0.003**2)
+                )
+    assert np.abs(scores).max() < 3.5
+    assert np.sqrt(np.mean(np.square(scores))) < 1.4
+
+
+@pytest.mark.parametrize("instance", ["uniform", lambda rng, n_arms: rng.random(n_arms)])
+def test_neither_workers_nor_the_number_of_games_changes_a_game(instance):
+    def run(n_games, workers):
+        return simulate(
+            ["TS", "DEG"], n_games, workers=workers, instance=instance, horizon=500, trajectories=50
+        )
+
+    whole = run(700, 1)
+    for other in (run(700, 2), run(700, 7), run(33, 2)):
+        part = whole.select(slice(other.n_games))
+        assert all((getattr(part, name) == getattr(other, name)).all() for name in FIELDS)
+        assert (part.trajectories.reputation == other.trajectories.reputation).all()
+
+
+def test_a_fresh_seed_is_recorded():
+    first, second = (simulate(["TS"], 5, seed=None) for _ in range(2))
+    assert first.seed != second.seed
+    assert (simulate(["TS"], 5, seed=first.seed).regret == first.regret).all()
+
+
+def test_trajectories_are_kept_only_on_request():
+    assert simulate(["TS", "DG"], 3).trajectories is None
+    full, thin = (simulate(["TS", "DG"], 3, trajectories=every).trajectories for every in (True, 1000))
+    assert thin.rounds.tolist() == [1000, 2000, 2020]
+    assert (thin.share == full.share[:, thin.rounds - 1]).all()
+
+
+def test_summary_and_dataframe():
+    result = simulate(["TS", make_policy("DG", label="mine")], 400)
+    shares = result.market_share[:, 1]
+    low, high = stats.norm.interval(0.95, shares.mean(), stats.sem(shares))
+    assert f"{shares.mean():.3f} +- {(high - low) / 2:.3f}" in str(result).splitlines()[2]
+    frame = result.to_dataframe()
+    assert frame[frame.policy == "mine"].market_share.tolist() == shares.tolist()
+    assert frame.groupby("game").regret.first().tolist() == result.regret.tolist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"firms": "thompson"}, "firms must be a list"),
+        ({"n_games": 1.5}, "n_games must be a whole number"),
+        ({"workers": 0}, "workers must be"),
+        ({"seed": -1}, "seed must be"),
+        ({"n_game": 1}, "Did you mean 'n_games'"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        simulate(**{"firms": ["TS"]} | arguments)
+
+
+def test_the_command_line_has_every_setting(capsys):
+    config = MarketConfig(
+        instance=[0.9, 0.5], horizon=70, warm_start=2, window=9, choice="softmax", choice_temperature=0.2,
+        head_start=4, incumbent=1, incumbent_keeps="data", externality=0.5, externality_bias=[1, 3],
+        externality_scope="firm",
+    )  # fmt: skip
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in config.to_dict().items()]
+    assert main(["play", "thompson", "greedy", "--n-games=50", "--seed=4", *options]) == 0
+    assert capsys.readouterr().out.strip() == str(simulate(["thompson", "greedy"], 50, seed=4, config=config))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("play TS gredy", "Did you mean 'greedy'?"),
+        ("play TS --horizn 5", "Did you mean '--horizon'?"),
+        ("play TS --horizon 2.5", "horizon must be a whole number"),
+        ("play TS --instance 0.5,nan", "instance"),
+        ("ply", "Did you mean 'play'?"),
+    ],
+)
+def test_the_command_line_reports_mistakes(words, message, capsys):
+    assert main(words.split()) == 2
+    assert message in capsys.readouterr().err
