@@ -1,5 +1,6 @@
 """What all the environments share: their options, spaces, seeding and errors."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
+from competing_bandits_env.envs.rendering.renderer import FRAMES_PER_SECOND, Renderer
+from competing_bandits_env.envs.rendering.scene import keep_history
 from competing_bandits_env.market import engine
 from competing_bandits_env.market.checks import (
     check_choice,
@@ -24,7 +27,7 @@ from competing_bandits_env.policy.registry import make_policies
 
 REWARDS = ("market_share", "satisfaction")
 RENDER_MODES = ("human", "rgb_array", "ansi")
-RENDER_METADATA = {"render_modes": list(RENDER_MODES), "render_fps": 30}
+RENDER_METADATA = {"render_modes": list(RENDER_MODES), "render_fps": FRAMES_PER_SECOND}
 OPTIONS = ("config", "observation", "reward", "render_mode", "max_cycles")
 
 
@@ -71,6 +74,8 @@ class MarketEnvBase:
         self.games = Games(self.config, pools or [], n_slots, observation)
         self.games.set_rule("pays_satisfaction", reward == "satisfaction")
         self.max_cycles = max_cycles
+        if self.render_mode:
+            keep_history(self.games)
         #: The seed and the index of the current game, or None before the first reset.
         self.game: tuple[int, int] | None = None
         self.observation_size = observation_size(self.config, observation)
@@ -79,7 +84,7 @@ class MarketEnvBase:
 
     def _bind(self) -> None:
         self._run, self._address = engine.run.call, self.games.address
-        self._renderer: Any = None
+        self._renderer = Renderer(self.render_mode, self.games) if self.render_mode else None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in self._BOUND}
@@ -96,6 +101,22 @@ class MarketEnvBase:
     def max_cycles(self, rounds: int | None) -> None:
         self._max_cycles = None if rounds is None else check_count("max_cycles", rounds, 1, 2**62)
         self.games.set_rule("last_round", min(self.config.n_rounds, self._max_cycles or self.config.n_rounds))
+
+    def render(self) -> Any:
+        """An RGB array, a string, or None after updating the window, as `render_mode` says."""
+        return self._render(0)
+
+    def _render(self, slot: int) -> Any:
+        if self._renderer is None:
+            return warnings.warn("render() does nothing, because no render_mode was given.", stacklevel=3)
+        if self.game is None:
+            raise self._reset_needed("render")
+        return self._renderer.render(slot)
+
+    def close(self, **options: Any) -> None:
+        if renderer := getattr(self, "_renderer", None):
+            renderer.close()
+        self.closed = True
 
     def _make_spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
         return spaces.Box(0.0, 1.0, (self.observation_size,), np.float32), spaces.Discrete(

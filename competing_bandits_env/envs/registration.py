@@ -5,6 +5,8 @@ from typing import Any
 import gymnasium
 import pettingzoo
 
+from competing_bandits_env.scenarios import SCENARIOS
+
 
 def _register_gymnasium(name: str, **settings: Any) -> None:
     gymnasium.register(
@@ -20,6 +22,8 @@ def _register_gymnasium(name: str, **settings: Any) -> None:
 
 def register_environments() -> None:
     _register_gymnasium("CompetingBandits-v0")
+    for scenario in SCENARIOS:
+        _register_gymnasium(scenario.id, rivals=[scenario.rival], **scenario.settings)
     if hasattr(pettingzoo, "register"):  # older releases have no registry
         module = "competing_bandits_env.competing_bandits_v0"
         pettingzoo.register("parallel", "competing_bandits-v0", f"{module}:parallel_env")

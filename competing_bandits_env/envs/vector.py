@@ -116,6 +116,12 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
             infos,
         )
 
+    def render(self) -> Any:
+        """A frame for each copy. The window of the `"human"` mode shows the first."""
+        if self.render_mode in (None, "human"):
+            return self._render(0)
+        return tuple(map(self._render, range(self.num_envs)))
+
     def advance(self, actions: ArrayLike) -> NDArray[np.int64]:
         """Step every copy and return a copy of the reports, whose rows `market.engine` names."""
         if not self._live:

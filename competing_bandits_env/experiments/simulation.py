@@ -12,7 +12,7 @@ from competing_bandits_env.experiments.result import Result, Trajectories
 from competing_bandits_env.market import limits
 from competing_bandits_env.market.checks import check_count, check_names, check_seed
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
-from competing_bandits_env.market.memory import game_bytes, traced_rounds
+from competing_bandits_env.market.memory import game_bytes, trace_bytes, traced_rounds
 from competing_bandits_env.market.state import OVER
 from competing_bandits_env.policy import BasePolicy, BatchPolicy, CompiledPolicy, PolicyLike
 from competing_bandits_env.policy.games import Games
@@ -86,7 +86,7 @@ class _Run:
     ) -> None:
         self._policies, self._config, self._every = policies, config, every
         self._points = -(-config.n_rounds // every) if every else 0
-        self._trace_bytes = self._points * 8 * (config.n_firms + 2)
+        self._trace_bytes = trace_bytes(config, every)
         result_bytes = n_games * 8 * (config.n_firms + 5)
         limits.check_size(f"The result of n_games={n_games:,}", result_bytes, "Play fewer games at a time.")
         limits.check_size(

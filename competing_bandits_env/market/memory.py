@@ -104,8 +104,15 @@ def traced_rounds(config: MarketConfig, every: int) -> np.ndarray:
     return np.arange(every, config.n_rounds + every, every).clip(max=config.n_rounds)
 
 
+def trace_bytes(config: MarketConfig, every: int) -> int:
+    """The memory that one game's trajectory takes."""
+    return -(-config.n_rounds // every) * 8 * (config.n_firms + 2) if every else 0
+
+
 def allocate_traces(config: MarketConfig, n_games: int, every: int) -> Table:
     """Trajectories with a point after every `every` rounds."""
+    size = n_games * trace_bytes(config, every)
+    check_size(f"The history of {n_games:,} games", size, "Render fewer environments.")
     points = -(-config.n_rounds // every)
     traces = Table(Trace, n_games, 1)
     per_firm = points * config.n_firms

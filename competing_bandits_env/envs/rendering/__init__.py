@@ -1,0 +1,1 @@
+"""Showing a game: as a picture, in a window, as text or as a GIF."""

@@ -1,0 +1,93 @@
+"""The native Stable-Baselines3 `VecEnv`."""
+
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from competing_bandits_env.envs.vector import VectorMarketEnv
+from competing_bandits_env.extras import needs_extra
+from competing_bandits_env.market.engine import ENDING, REWARD, TRUNCATED
+from competing_bandits_env.policy import PolicyLike
+
+with needs_extra("train"):
+    from stable_baselines3.common.vec_env import VecEnv
+
+
+def empty_infos(count: int) -> list[dict[str, Any]]:
+    return list(map(dict.copy, repeat({}, count)))
+
+
+class MarketVecEnv(VecEnv):
+    """`num_envs` copies of `CompetingBandits-v0` for SB3, advanced in one compiled call.
+
+    It plays the same games as the Gymnasium vector environment, and takes the same arguments. To save time
+    a copy's info is empty until its episode ends; then it has the single environment's keys and SB3's own.
+    """
+
+    def __init__(self, num_envs: int = 1, rivals: Sequence[PolicyLike] | None = None, **settings: Any) -> None:
+        self._wrap(VectorMarketEnv(num_envs, rivals, **settings))
+
+    def _wrap(self, envs: VectorMarketEnv) -> None:
+        self.envs = envs
+        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
+        self.metadata = envs.metadata
+
+    def reset(self) -> NDArray[np.float32]:
+        observations, _ = self.envs.reset(seed=self._seeds)
+        self.reset_infos = self.envs.infos(self.envs.games.reports)
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: NDArray[Any]) -> None:
+        self.actions = actions
+
+    def advance(self) -> NDArray[np.int64]:
+        """Play the pending actions, and return the reports."""
+        return self.envs.advance(self.actions)
+
+    def step_wait(self) -> tuple[Any, ...]:
+        envs, reports = self.envs, self.advance()
+        observations, dones = envs.observations(), reports[ENDING] != 0
+        infos = empty_infos(self.num_envs)
+        ended = dones.nonzero()[0]
+        if len(ended):
+            for slot, info in zip(ended.tolist(), envs.infos(reports[:, ended]), strict=True):
+                info["terminal_observation"] = observations[slot].copy()
+                info["TimeLimit.truncated"] = reports.item(ENDING, slot) == TRUNCATED
+                infos[slot] = info
+            envs.restart(dones, observations)
+            for slot, info in zip(ended.tolist(), envs.infos(envs.games.reports[:, ended]), strict=True):
+                self.reset_infos[slot] = info
+        return observations, reports[REWARD].astype(np.float32), dones, infos
+
+    def close(self) -> None:
+        self.envs.close()
+
+    def get_images(self) -> Sequence[Any]:
+        return self.envs.render() or [None] * self.num_envs
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        name = f"single_{attr_name}" if attr_name.endswith("_space") else attr_name
+        return [getattr(self.envs, name)] * len(list(self._get_indices(indices)))
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        self._check_all(f"set_attr({attr_name!r})", indices)
+        setattr(self.envs, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
+        if method_name == "render":
+            images = self.get_images()
+            return [images[index] for index in self._get_indices(indices)]
+        self._check_all(f"env_method({method_name!r})", indices)
+        return [getattr(self.envs, method_name)(*args, **kwargs)] * self.num_envs
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def _check_all(self, call: str, indices: Any) -> None:
+        if len(set(self._get_indices(indices))) != self.num_envs:
+            raise ValueError(f"The copies share one batch, so {call} applies to all; got indices={indices!r}.")
