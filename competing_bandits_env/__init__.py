@@ -2,7 +2,9 @@
 
 from competing_bandits_env import competing_bandits_v0
 from competing_bandits_env.envs.registration import register_environments
+from competing_bandits_env.experiments.grid import sweep
 from competing_bandits_env.experiments.result import Result
+from competing_bandits_env.experiments.round_robin import tournament
 from competing_bandits_env.experiments.simulation import Interrupted, simulate
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.observation import arm_counts
@@ -21,6 +23,8 @@ __all__ = [
     "compiled",
     "make_policy",
     "simulate",
+    "sweep",
+    "tournament",
 ]
 
 register_environments()

@@ -1,0 +1,60 @@
+"""Playing a study's cells on a Dask cluster."""
+
+import itertools
+from collections.abc import Generator, Sequence
+from concurrent.futures import CancelledError
+from typing import Any
+
+from competing_bandits_env.experiments.cells import Columns, play_cell
+from competing_bandits_env.experiments.folders import package_version
+from competing_bandits_env.experiments.study import Cell, Study
+from competing_bandits_env.extras import needs_extra
+
+with needs_extra("cluster"):
+    import cloudpickle
+    from distributed import Client, KilledWorker, as_completed
+
+_CONNECT_SECONDS = 10
+
+
+def play_on_cluster(
+    study: Study, indices: Sequence[int], scheduler: str, workers: int | None
+) -> Generator[tuple[int, Columns], None, None]:
+    """Yield each cell's index and results as it finishes. Dask replays the cells of a worker that dies.
+
+    Policies travel with their cells and results come back here, so the machines need no shared disk.
+    """
+    # Dask's own threads fill a worker's cores, so each cell takes just one unless told otherwise.
+    arguments = (package_version(), study.n_games, study.seed, study.per_game, workers or 1)
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"Cannot reach a Dask scheduler at {scheduler!r}: {error}") from None
+    with client:
+        waiting = iter(indices)
+        running = as_completed(loop=client.loop)
+        index_of: dict[Any, int] = {}
+        while True:
+            # A few cells ahead of the workers and no more, however large the study.
+            room = 4 * sum(client.nthreads().values()) + 4 - len(index_of)
+            for index in itertools.islice(waiting, max(room, 0)):
+                future = client.submit(_play, cloudpickle.dumps(study.cells[index]), *arguments, pure=False)
+                index_of[future] = index
+                running.add(future)
+            if not index_of:
+                return
+            for future in running.next_batch():
+                try:
+                    yield index_of.pop(future), future.result()
+                except (KilledWorker, CancelledError) as error:
+                    raise ValueError(f"The cluster gave up on a cell. Run again to resume. {error}") from None
+
+
+def _play(pickled_cell: bytes, version: str, *arguments: Any) -> Columns:
+    if package_version() != version:
+        raise ValueError(
+            f"A worker has competing-bandits-env {package_version()}, but this machine has {version}. "
+            "Install the same release on both."
+        )
+    cell: Cell = cloudpickle.loads(pickled_cell)
+    return play_cell(cell, *arguments)

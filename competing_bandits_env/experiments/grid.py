@@ -1,0 +1,103 @@
+"""Running a study cell by cell, so that it can stop and resume."""
+
+import contextlib
+import json
+import os
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from competing_bandits_env.experiments.arguments import check_workers
+from competing_bandits_env.experiments.cells import Columns, cell_path, load_cell, play_cell, save_cell
+from competing_bandits_env.experiments.folders import claim_folder
+from competing_bandits_env.experiments.progress import progress_bar
+from competing_bandits_env.experiments.study import Study, StudyLike, load_study
+from competing_bandits_env.experiments.tables import FORMAT_VERSION, setting_columns, write_table
+from competing_bandits_env.extras import needs_extra
+from competing_bandits_env.market.checks import check_choice
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMATS = ("csv", "parquet")
+
+
+def sweep(
+    study: StudyLike,
+    out: str | os.PathLike[str],
+    *,
+    format: str = "csv",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> "pd.DataFrame":
+    """Play every cell of a study, write the tidy table to `out`, and return it.
+
+    Each cell is saved as it finishes. After Ctrl-C or a kill, the same call plays only the missing ones.
+
+    Args:
+        study: The path of a TOML study file, or a dictionary with the same keys.
+        out: A folder that is new, empty or this very study's. Any other is refused.
+        format: `"csv"` writes results.csv, and `"parquet"` results.parquet.
+        workers: Threads for each cell: by default all cores, or one on a cluster.
+        scheduler: The address of a Dask scheduler to run on. The results are the same.
+        progress: Whether to show a progress bar.
+    """
+    check_choice("format", format, FORMATS)
+    workers = check_workers(workers)
+    loaded = load_study(study)
+    with needs_extra("studies"):  # now, rather than after hours of play
+        import pandas  # noqa: F401
+        import pyarrow  # noqa: F401
+    if scheduler is not None:
+        from competing_bandits_env.experiments.cluster import play_on_cluster
+
+    folder, total = claim_folder(out, "sweep", loaded.identity), len(loaded.cells)
+    missing = [index for index in range(total) if not cell_path(folder, index).exists()]
+    if scheduler is not None and missing:
+        played = play_on_cluster(loaded, missing, scheduler, workers)
+    else:
+        played = _play_here(loaded, missing, workers)
+    with progress_bar("Cells", total, progress, total - len(missing)) as advance, contextlib.closing(played):
+        for index, columns in played:
+            save_cell(cell_path(folder, index), columns)
+            advance()
+    table = _gather(loaded, folder)
+    write_table(table, folder / f"results.{format}")
+    return table
+
+
+def _play_here(
+    study: Study, indices: Sequence[int], workers: int | None
+) -> Generator[tuple[int, Columns], None, None]:
+    for index in indices:
+        yield index, play_cell(study.cells[index], study.n_games, study.seed, study.per_game, workers)
+
+
+def _gather(study: Study, folder: Path) -> "pd.DataFrame":
+    import pandas as pd
+
+    stored = [load_cell(cell_path(folder, index)) for index in range(len(study.cells))]
+    cell = np.repeat(np.arange(len(stored)), [len(columns["firm"]) for columns in stored])
+    measures = pd.DataFrame(
+        {name: np.concatenate([columns[name] for columns in stored]) for name in stored[0]}
+    )
+    labels = [[firm.label for firm in each.firms] for each in study.cells]
+    seats = pd.DataFrame(
+        [
+            (index, firm, label, _rivals_text(lineup[:firm] + lineup[firm + 1 :]))
+            for index, lineup in enumerate(labels)
+            for firm, label in enumerate(lineup)
+        ],
+        columns=["cell", "firm", "policy", "rivals"],
+    )
+    settings = pd.DataFrame(setting_columns([each.config for each in study.cells]))
+    table = measures.assign(cell=cell).merge(seats, "left", ["cell", "firm"]).join(settings, on="cell")
+    table = table[list(dict.fromkeys([*seats.columns, *table.columns]))]
+    return table.assign(n_games=study.n_games, seed=study.seed, format_version=FORMAT_VERSION)
+
+
+def _rivals_text(labels: list[str]) -> str:
+    return "".join(labels) if len(labels) < 2 else json.dumps(labels, ensure_ascii=False)

@@ -1,0 +1,58 @@
+"""The tidy tables that studies store."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from competing_bandits_env.experiments.intervals import mean_interval
+from competing_bandits_env.files import atomic_path
+from competing_bandits_env.market.config import CHOICE_SETTINGS, SETTINGS, MarketConfig
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: Raise this whenever the layout or meaning of anything that a study stores changes.
+FORMAT_VERSION = 1
+# A spreadsheet reads such text as a formula, number or date. An apostrophe in front keeps it text.
+_NOT_READ_AS_TEXT = r"^([=+\-@\s\d.'])"
+
+
+def mean_columns(samples: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
+    """For each measure, its mean over the first axis and the half-width of the 95% interval."""
+    columns = {}
+    for name, values in samples.items():
+        columns[name], columns[f"{name}_ci95"] = mean_interval(values)
+    return columns
+
+
+def setting_columns(configs: Sequence[MarketConfig]) -> dict[str, list[Any]]:
+    """A column for each setting, of one type throughout: a list is JSON text, and an unset number NaN."""
+    columns = {name: [getattr(config, name) for config in configs] for name in SETTINGS}
+    for name in ("externality", *CHOICE_SETTINGS):
+        columns[name] = [np.nan if value is None else value for value in columns[name]]
+    columns["instance"] = [_instance_text(instance) for instance in columns["instance"]]
+    if any(isinstance(bias, tuple) for bias in columns["externality_bias"]):
+        biases = (np.full(config.n_arms, config.externality_bias) for config in configs)
+        columns["externality_bias"] = [json.dumps(bias.tolist()) for bias in biases]
+    return columns
+
+
+def _instance_text(instance: Any) -> str:
+    if callable(instance):
+        return getattr(instance, "__name__", type(instance).__name__)
+    return instance if isinstance(instance, str) else json.dumps(instance)
+
+
+def write_table(table: "pd.DataFrame", path: str | os.PathLike[str]) -> None:
+    """Write a table and the format version atomically: Parquet if the suffix says so, and otherwise CSV."""
+    table = table.assign(format_version=FORMAT_VERSION)
+    with atomic_path(path) as partial:
+        if Path(path).suffix == ".parquet":
+            table.to_parquet(partial, index=False)
+        else:
+            table.replace(_NOT_READ_AS_TEXT, r"'\1", regex=True).to_csv(partial, index=False)
