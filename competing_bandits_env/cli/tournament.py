@@ -15,6 +15,7 @@ from competing_bandits_env.experiments.folders import claim_folder
 from competing_bandits_env.experiments.payoffs import Tournament
 from competing_bandits_env.experiments.round_robin import RoundRobin, TournamentInterrupted
 from competing_bandits_env.experiments.tables import write_table
+from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.files import atomic_path
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy, make_policy
@@ -43,6 +44,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     config = MarketConfig(**market_settings(arguments))
+    with needs_extra("studies"):  # now, rather than after the games
+        import nashpy  # noqa: F401
+        import pandas  # noqa: F401
     made = _make_all([*arguments.policies, *(arguments.rivals or ())])
     plan = RoundRobin(
         [made[name] for name in arguments.policies],
@@ -53,25 +57,26 @@ def run(arguments: argparse.Namespace) -> None:
         workers=arguments.workers,
         config=config,
     )
-    if arguments.out:
-        names = ("n_games", "seed", "rows", "columns", "simplest_first", "symmetric")
-        identity = {name: getattr(plan.table, name) for name in names}
-        identity["settings"] = config.to_dict()
-        identity["policies"] = {
-            name: fingerprint(policy, name, {}, [config]) for name, policy in made.items()
-        }
-        claim_folder(arguments.out, "tournament", identity)
+    if arguments.out is None:
+        return _play(plan, None)
+    names = ("n_games", "seed", "rows", "columns", "simplest_first", "symmetric")
+    identity = {name: getattr(plan.table, name) for name in names}
+    identity["settings"] = config.to_dict()
+    identity["policies"] = {name: fingerprint(policy, name, {}, [config]) for name, policy in made.items()}
+    with claim_folder(arguments.out, "tournament", identity) as folder:
+        _play(plan, folder)
+        _save(plan.table, folder)
+    print(f"\nWrote payoffs.csv, summary.txt, heat-map.png and replicator.png to {folder}")
+
+
+def _play(plan: RoundRobin, folder: Path | None) -> None:
     try:
-        table = plan.play(progress=True)
-    except TournamentInterrupted as interrupted:
-        print(interrupted.result)
-        if arguments.out:
-            write_table(interrupted.result.to_dataframe(), arguments.out / "payoffs-partial.csv")
+        print(plan.play(progress=True))
+    except TournamentInterrupted:
+        print(plan.table)
+        if folder:
+            write_table(plan.table.to_dataframe(), folder / "payoffs-partial.csv")
         raise
-    print(table)
-    if arguments.out:
-        _save(table, arguments.out)
-        print(f"\nWrote payoffs.csv, summary.txt, heat-map.png and replicator.png to {arguments.out}")
 
 
 def _make_all(names: list[str]) -> dict[str, BasePolicy]:

@@ -1,5 +1,6 @@
 """Playing one cell of a study, and keeping its results on disk."""
 
+import functools
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,15 @@ from competing_bandits_env.files import atomic_path
 
 Columns = dict[str, NDArray[Any]]
 
+_meter = functools.lru_cache(1)(RegretMeter)  # neighbouring cells often share a market
+
 
 def play_cell(cell: Cell, n_games: int, seed: int, per_game: bool, workers: int | None) -> Columns:
     """The cell's rows of the table: one for each firm, or if `per_game` for each firm of each game."""
     result = simulate(cell.firms, n_games, seed=seed, workers=workers, config=cell.config)
     whole_market: Columns = {
         "end_of_game": result.end_of_game,
-        "regret": RegretMeter(cell.config, n_games, seed, workers).regret(result),
+        "regret": _meter(cell.config, n_games, seed, workers).regret(result),
         "market_regret": result.regret,
         "regret_before": result.regret_before,
         "total_reward": result.total_reward,

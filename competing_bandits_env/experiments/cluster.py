@@ -18,7 +18,7 @@ _CONNECT_SECONDS = 10
 
 
 def play_on_cluster(
-    study: Study, indices: Sequence[int], scheduler: str, workers: int | None
+    scheduler: str, study: Study, indices: Sequence[int], workers: int | None
 ) -> Generator[tuple[int, Columns], None, None]:
     """Yield each cell's index and results as it finishes. Dask replays the cells of a worker that dies.
 
@@ -56,5 +56,8 @@ def _play(pickled_cell: bytes, version: str, *arguments: Any) -> Columns:
             f"A worker has competing-bandits-env {package_version()}, but this machine has {version}. "
             "Install the same release on both."
         )
-    cell: Cell = cloudpickle.loads(pickled_cell)
+    try:
+        cell: Cell = cloudpickle.loads(pickled_cell)
+    except ImportError as error:
+        raise ValueError(f"A worker cannot load a policy: {error}. Install that on the workers.") from None
     return play_cell(cell, *arguments)

@@ -3,7 +3,8 @@
 import importlib.metadata
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,12 @@ def package_version() -> str:
     return importlib.metadata.version("competing-bandits-env")
 
 
-def claim_folder(path: str | os.PathLike[str], command: str, identity: Mapping[str, Any]) -> Path:
+@contextmanager
+def claim_folder(path: str | os.PathLike[str], command: str, identity: Mapping[str, Any]) -> Iterator[Path]:
     """Mark a new or empty folder as this study's, or check that it already is.
 
-    `identity` must hold everything that changes the results, as values that JSON can store.
+    `identity` must hold everything that changes the results, as values that JSON can store. A study that
+    fails before it has written anything gives the folder up, so that its corrected form can have it.
     """
     folder = Path(path)
     manifest = folder / MANIFEST
@@ -27,9 +30,10 @@ def claim_folder(path: str | os.PathLike[str], command: str, identity: Mapping[s
     text = json.dumps(ours | dict(identity), indent=1)
     if folder.exists() and not folder.is_dir():
         raise _taken(folder, "is a file, but the results need a folder")
-    if not manifest.exists():
+    is_new = not manifest.exists()
+    if is_new:
         folder.mkdir(parents=True, exist_ok=True)
-        if any(not entry.name.startswith(".") for entry in folder.iterdir()):
+        if _visible_names(folder):
             raise _taken(folder, "holds files that this command did not write")
         _create(manifest, text)
     try:
@@ -40,7 +44,16 @@ def claim_folder(path: str | os.PathLike[str], command: str, identity: Mapping[s
         raise _taken(folder, "holds the results of another command")
     if changed := _differences(json.loads(text), theirs):
         raise _taken(folder, f"holds the results of another study, which differs in: {', '.join(changed)}")
-    return folder
+    try:
+        yield folder
+    except BaseException:
+        if is_new and _visible_names(folder) == [MANIFEST]:
+            manifest.unlink()
+        raise
+
+
+def _visible_names(folder: Path) -> list[str]:
+    return [entry.name for entry in folder.iterdir() if not entry.name.startswith(".")]
 
 
 def _create(manifest: Path, text: str) -> None:

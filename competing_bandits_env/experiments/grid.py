@@ -1,9 +1,10 @@
 """Running a study cell by cell, so that it can stop and resume."""
 
 import contextlib
+import functools
 import json
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMATS = ("csv", "parquet")
+_Player = Callable[[Study, Sequence[int], int | None], Generator[tuple[int, Columns], None, None]]
 
 
 def sweep(
@@ -51,21 +53,23 @@ def sweep(
     with needs_extra("studies"):  # now, rather than after hours of play
         import pandas  # noqa: F401
         import pyarrow  # noqa: F401
+    play: _Player = _play_here
     if scheduler is not None:
         from competing_bandits_env.experiments.cluster import play_on_cluster
 
-    folder, total = claim_folder(out, "sweep", loaded.identity), len(loaded.cells)
-    missing = [index for index in range(total) if not cell_path(folder, index).exists()]
-    if scheduler is not None and missing:
-        played = play_on_cluster(loaded, missing, scheduler, workers)
-    else:
-        played = _play_here(loaded, missing, workers)
-    with progress_bar("Cells", total, progress, total - len(missing)) as advance, contextlib.closing(played):
-        for index, columns in played:
-            save_cell(cell_path(folder, index), columns)
-            advance()
-    table = _gather(loaded, folder)
-    write_table(table, folder / f"results.{format}")
+        play = functools.partial(play_on_cluster, scheduler)
+    with claim_folder(out, "sweep", loaded.identity) as folder:
+        total = len(loaded.cells)
+        missing = [index for index in range(total) if not cell_path(folder, index).exists()]
+        with (
+            progress_bar("Cells", total, progress, total - len(missing)) as advance,
+            contextlib.closing(play(loaded, missing, workers)) as played,
+        ):
+            for index, columns in played if missing else ():
+                save_cell(cell_path(folder, index), columns)
+                advance()
+        table = _gather(loaded, folder)
+        write_table(table, folder / f"results.{format}")
     return table
 
 

@@ -30,7 +30,8 @@ def draw_density(axes: Any, samples: NDArray[Any], **style: Any) -> None:
     if np.ptp(samples) == 0:
         axes.axvline(samples[0], **style)
         return
-    x = np.linspace(samples.min(), samples.max(), 200)
+    margin = 0.1 * np.ptp(samples)
+    x = np.linspace(samples.min() - margin, samples.max() + margin, 200)
     axes.plot(x, gaussian_kde(samples)(x), **style)
 
 

@@ -15,13 +15,13 @@ def heat_map(table: Tournament) -> Figure:
     width, height = (min(len(side), _MOST_ANNOTATED) for side in (table.columns, table.rows))
     margin = 0.08 * max(map(len, table.rows + table.columns))
     figure, axes = new_figure(size=(2.6 + margin + 0.9 * width, 1.6 + margin / 2 + 0.7 * height))
-    image = draw_heat_map(axes, table)
+    image = _draw_cells(axes, table)
     figure.colorbar(image, label=f"Market share of the {table.roles[0]}")
-    axes.set_title("Pure equilibria are outlined", fontsize="medium")
+    axes.set_title("Outlined: equilibria, with ties to the simpler policy", fontsize="medium")
     return figure
 
 
-def draw_heat_map(axes: Any, table: Tournament) -> Any:
+def _draw_cells(axes: Any, table: Tournament) -> Any:
     means, half_widths = mean_interval(table.share)
     image = axes.imshow(means, cmap="RdBu", vmin=0, vmax=1, aspect="auto")
     tilt = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}

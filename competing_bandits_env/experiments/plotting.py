@@ -41,6 +41,12 @@ def new_figure(
     return figure, grid
 
 
+def legend_above(figure: Figure) -> None:
+    """One legend for all panels, with the first panel's labels."""
+    lines, labels = figure.axes[0].get_legend_handles_labels()
+    figure.legend(lines, labels, loc="outside upper center", ncols=len(lines), frameon=False)
+
+
 def save_figure(figure: Figure, path: str | os.PathLike[str], dpi: int = 110) -> None:
     """Write a figure atomically, in the format that the path's suffix names."""
     with atomic_path(path) as partial:

@@ -17,7 +17,7 @@ from competing_bandits_env.experiments.tables import FORMAT_VERSION
 from competing_bandits_env.market import limits
 from competing_bandits_env.market.checks import check_count, check_names, is_list, refusal
 from competing_bandits_env.market.config import CHOICE_SETTINGS, SETTINGS, MarketConfig, resolve_config
-from competing_bandits_env.policy import BasePolicy, make_policy
+from competing_bandits_env.policy import BasePolicy, CompiledPolicy, make_policy
 
 MAX_CELLS = 100_000
 _KEYS = ("policies", "lineups", "n_games", "seed", "per_game", "settings", "grid", "format_version")
@@ -219,5 +219,7 @@ class _Roster:
             with _blaming(f"policy {policy.label!r}"):
                 for config in markets[policy.label]:
                     policy.check_market(config)
+                if isinstance(policy, CompiledPolicy):
+                    policy.address()  # compiles it
             hashes[policy.label] = fingerprint(policy, name, options, markets[policy.label])
         return hashes

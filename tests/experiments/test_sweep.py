@@ -149,6 +149,15 @@ def test_a_users_own_files_are_left_alone(name, tmp_path):
     assert contents(tmp_path) == {tmp_path / name: b"precious"}
 
 
+def test_a_study_that_fails_at_once_leaves_the_folder_to_its_corrected_form(tmp_path):
+    study = {"policies": [f"{tmp_path / 'mine.py'}:pick"], "n_games": 2, "settings": {"horizon": 5}}
+    (tmp_path / "mine.py").write_text("def pick(firm): return -1")
+    with pytest.raises(ValueError, match="The arm from policy 'pick'"):
+        sweep(study, tmp_path / "out")
+    (tmp_path / "mine.py").write_text("def pick(firm): return 1")
+    assert sweep(study, tmp_path / "out").market_share.sum() == pytest.approx(1)
+
+
 def test_a_damaged_cell_is_named(tmp_path):
     sweep(STUDY, tmp_path)
     cell = tmp_path / "cells/000003.npz"
