@@ -1,0 +1,111 @@
+"""Writing the report: one page that needs no other file, with CSVs and PNGs beside it."""
+
+import base64
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from competing_bandits_env.experiments.arguments import check_workers
+from competing_bandits_env.experiments.folders import claim_folder, package_version
+from competing_bandits_env.experiments.papers.contents import CHAPTERS, Item, all_items, select
+from competing_bandits_env.experiments.plotting import save_figure
+from competing_bandits_env.experiments.progress import progress_bar
+from competing_bandits_env.experiments.tables import FORMAT_VERSION, write_table
+from competing_bandits_env.files import atomic_path
+from competing_bandits_env.market.checks import check_count, check_seed
+
+MAX_GAMES = 20_000  # every game's result is kept, so memory grows with this
+
+
+def reproduce(
+    out: str | os.PathLike[str],
+    *,
+    only: Sequence[str] = (),
+    quick: bool = False,
+    n_games: int | None = None,
+    seed: int | None = 0,
+    workers: int | None = None,
+    progress: bool = False,
+) -> Path:
+    """Reproduce both papers, and return the path of the page.
+
+    The whole report is index.html, and a selection is selection.html. After Ctrl-C, partial.html has the
+    sections that had finished.
+
+    Args:
+        out: A folder that is new, empty or holds a report with the same seed and numbers of games.
+        only: The names of the sections or chapters to include. By default all.
+        quick: Play a tenth of the games, and horizons up to 100,000 instead of a million.
+        n_games: Games for each cell of the duopoly paper. By default its own 1,000, or 100 if `quick`.
+        seed: Fixes every result.
+        workers: Threads to use; all cores by default.
+        progress: Whether to show a progress bar.
+    """
+    if n_games is None:
+        n_games = 100 if quick else 1000
+    run = {
+        "n_games": check_count("n_games", n_games, 10, MAX_GAMES),
+        "seed": check_seed(seed),
+        "longest_horizon": 10**5 if quick else 10**6,
+    }
+    items = select(all_items(workers=check_workers(workers), **run), only)
+    with claim_folder(out, "reproduce", run) as folder:
+        page = folder / ("selection.html" if only else "index.html")
+        _write_page(page, _build_all(items, folder, run, progress), run)
+    if not only:
+        (folder / "partial.html").unlink(missing_ok=True)
+    return page
+
+
+def _build_all(items: list[Item], folder: Path, run: dict[str, int], progress: bool) -> list[dict[str, Any]]:
+    finished: list[dict[str, Any]] = []
+    try:
+        with progress_bar("Sections", len(items), progress) as advance:
+            for item in items:
+                finished.append(_build(item, folder, run["seed"]))
+                advance()
+    except KeyboardInterrupt:
+        _write_page(folder / "partial.html", finished, run, interrupted=True)
+        raise
+    return finished
+
+
+def _build(item: Item, folder: Path, seed: int) -> dict[str, Any]:
+    """Compute a section, write its files, and return what the page needs of it."""
+    section, picture = item.build(), None
+    write_table(section.data.assign(seed=seed), folder / f"{item.name}.csv")
+    if section.figure is not None:
+        save_figure(section.figure, folder / f"{item.name}.png")
+        picture = base64.b64encode((folder / f"{item.name}.png").read_bytes()).decode()
+    return {
+        "name": item.name,
+        "chapter": item.chapter,
+        "section": replace(section, figure=None),
+        "png": picture,
+    }
+
+
+def _write_page(
+    path: Path, parts: list[dict[str, Any]], run: dict[str, int], interrupted: bool = False
+) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("report.html.jinja").render(
+        parts=parts,
+        chapters={key: title for key, title in CHAPTERS.items() if any(p["chapter"] == key for p in parts)},
+        interrupted=interrupted,
+        version=package_version(),
+        format_version=FORMAT_VERSION,
+        **run,
+    )
+    with atomic_path(path) as partial:
+        partial.write_text(page, encoding="utf-8")
