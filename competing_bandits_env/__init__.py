@@ -6,6 +6,7 @@ from competing_bandits_env.experiments.grid import sweep
 from competing_bandits_env.experiments.result import Result
 from competing_bandits_env.experiments.round_robin import tournament
 from competing_bandits_env.experiments.simulation import Interrupted, simulate
+from competing_bandits_env.experiments.suite import benchmark
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.observation import arm_counts
 from competing_bandits_env.policy import BatchPolicy, Player, Policy, batched, compiled, make_policy
@@ -19,6 +20,7 @@ __all__ = [
     "Result",
     "arm_counts",
     "batched",
+    "benchmark",
     "competing_bandits_v0",
     "compiled",
     "make_policy",

@@ -1,7 +1,7 @@
 """Naming the install command when a feature's optional dependencies are missing."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 
 class MissingExtraError(ImportError):
@@ -9,13 +9,17 @@ class MissingExtraError(ImportError):
 
 
 @contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
-    """Wrap the imports of packages that come with `extra`."""
+def needs_install(command: str) -> Iterator[None]:
+    """Wrap the imports of packages that `command` installs."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise MissingExtraError(
-            f"This feature needs {error.name}, which comes with the {extra!r} extra. Install it with: "
-            f'pip install "competing-bandits-env[{extra}]" (in a clone: pip install ".[{extra}]")',
-            name=error.name,
-        ) from error
+        message = f"This feature needs {error.name}. Install it with: {command}"
+        raise MissingExtraError(message, name=error.name) from error
+
+
+def needs_extra(extra: str) -> AbstractContextManager[None]:
+    """Wrap the imports of packages that come with `extra`."""
+    return needs_install(
+        f'pip install "competing-bandits-env[{extra}]" (in a clone: pip install ".[{extra}]")'
+    )

@@ -9,7 +9,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("firms", nargs="+", metavar="POLICY", help=f"One for each firm: {POLICY_HELP}.")
     parser.add_argument("--out", default="market.gif", metavar="FILE", help="Default: market.gif.")
     parser.add_argument("--seed", type=literal, default=0, metavar="N", help="Default: 0.")
-    parser.add_argument("--game", type=literal, default=0, metavar="N", help="Which game of the seed. Default: 0.")
+    parser.add_argument(
+        "--game", type=literal, default=0, metavar="N", help="Which game of the seed. Default: 0."
+    )
     parser.add_argument("--frames", type=literal, default=60, metavar="N", help="Default: 60.")
     add_market_options(parser)
 

@@ -119,9 +119,7 @@ class MarketEnvBase:
         self.closed = True
 
     def _make_spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
-        return spaces.Box(0.0, 1.0, (self.observation_size,), np.float32), spaces.Discrete(
-            self.config.n_arms
-        )
+        return spaces.Box(0.0, 1.0, (self.observation_size,), np.float32), spaces.Discrete(self.config.n_arms)
 
     def _start_next_game(self, seed: int | None) -> None:
         """Start game 0 of a new seed, or the next game of the last one."""

@@ -132,8 +132,6 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
             games.firms["observation"].ravel(),
             games.firms["won"][0] / self.config.horizon,
             games.games["means"][0],
+            games.liking_chances().ravel(),
         ]
-        if self.config.externality is not None:
-            weights = games.tastes["weights"][0, :, : self.config.n_arms]
-            parts.append((weights / weights.sum(axis=1, keepdims=True).clip(1e-300)).ravel())
         return np.concatenate(parts, dtype=np.float32)

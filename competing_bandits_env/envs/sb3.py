@@ -27,7 +27,9 @@ class MarketVecEnv(VecEnv):
     a copy's info is empty until its episode ends; then it has the single environment's keys and SB3's own.
     """
 
-    def __init__(self, num_envs: int = 1, rivals: Sequence[PolicyLike] | None = None, **settings: Any) -> None:
+    def __init__(
+        self, num_envs: int = 1, rivals: Sequence[PolicyLike] | None = None, **settings: Any
+    ) -> None:
         self._wrap(VectorMarketEnv(num_envs, rivals, **settings))
 
     def _wrap(self, envs: VectorMarketEnv) -> None:
@@ -90,4 +92,6 @@ class MarketVecEnv(VecEnv):
 
     def _check_all(self, call: str, indices: Any) -> None:
         if len(set(self._get_indices(indices))) != self.num_envs:
-            raise ValueError(f"The copies share one batch, so {call} applies to all; got indices={indices!r}.")
+            raise ValueError(
+                f"The copies share one batch, so {call} applies to all; got indices={indices!r}."
+            )

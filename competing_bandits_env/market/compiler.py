@@ -4,8 +4,10 @@ import contextlib
 import functools
 import hashlib
 import logging
+import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -33,16 +35,21 @@ def outline(function: Function) -> Function:
 
 
 @functools.cache
+def _file_digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+@functools.cache
 def _source_digest(module: str) -> str:
-    """A hash of all that a module's compiled code can be built from: the market and its own package."""
-    own = Path(str(sys.modules[module].__file__))
-    root = Path(str(sys.modules[module.partition(".")[0]].__file__))
+    """A hash of all that goes into a module's compiled code: the market, and its own file or package."""
+    own, package = Path(getattr(sys.modules[module], "__file__", __file__)), module.partition(".")[0]
     sources = {own, *Path(__file__).parent.glob("*.py")}
-    if root.name == "__init__.py":
-        sources |= {*own.parent.glob("*.py"), *root.parent.glob("*.py")}
+    if package != __name__.partition(".")[0]:
+        for folder in getattr(sys.modules[package], "__path__", ()):
+            sources |= set(Path(folder).rglob("*.py"))
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
     for source in sorted(sources):
-        digest.update(source.read_bytes())
+        digest.update(_file_digest(source))
     return digest.hexdigest()[:16]
 
 
@@ -69,12 +76,12 @@ class Kernel:
     """A compiled entry point with one signature, cached on disk and loaded at first use."""
 
     _all: ClassVar[list["Kernel"]] = []
-    _announced: ClassVar[bool] = False
 
     def __init__(self, function: Callable[..., Any], signature: Any, **options: Any) -> None:
         self.__doc__ = function.__doc__
         self._signature = signature
         self._dispatcher = numba.njit(nogil=True, **_OPTIONS | options)(function)
+        _source_digest(function.__module__)  # now, in case the files are upgraded under this process
         Kernel._all.append(self)
 
     @functools.cached_property
@@ -102,19 +109,39 @@ class Kernel:
                 return False
             with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
                 dispatcher._cache = _Cache(dispatcher.py_func)
-            with event.install_listener("numba:compile", _Announcer()):
+            with _watched():
                 dispatcher.compile(self._signature)
             return bool(dispatcher.stats.cache_misses) and isinstance(dispatcher._cache, _Cache)
 
 
-class _Announcer(event.Listener):
+class _Watcher(event.Listener):
+    """Says once that compilation has begun, and raises a pending Ctrl-C between the compiler's passes."""
+
+    announced: ClassVar[bool] = False
+    interrupted = False
+
     def on_start(self, _: Any) -> None:
-        if not Kernel._announced:
-            Kernel._announced = True
+        if not _Watcher.announced:
+            _Watcher.announced = True
             logger.info("Compiling the market for this machine. Later runs reuse it.")
+        self.on_end(None)
 
     def on_end(self, _: Any) -> None:
-        pass
+        if self.interrupted:
+            raise KeyboardInterrupt
+
+
+@contextlib.contextmanager
+def _watched() -> Iterator[None]:
+    """Python would drop a Ctrl-C that lands in one of LLVM's callbacks, so hold it for the watcher."""
+    watcher = _Watcher()
+    with event.install_listener("numba:run_pass", watcher), contextlib.ExitStack() as stack:
+        in_main_thread = threading.current_thread() is threading.main_thread()
+        if in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            stack.callback(signal.signal, signal.SIGINT, signal.default_int_handler)
+            signal.signal(signal.SIGINT, lambda *_: setattr(watcher, "interrupted", True))
+        yield
+    watcher.on_end(None)
 
 
 def kernel(*arguments: Any, **options: Any) -> Callable[[Callable[..., Any]], Kernel]:

@@ -15,6 +15,7 @@ from competing_bandits_env.market.state import (
     LEARNER,
     MEANS,
     NEW,
+    OVER,
     PLAYING,
     PYTHON_POLICY,
     Strategy,
@@ -117,6 +118,11 @@ class Games:
             return observations[np.arange(self.n_slots)[slots], self.games["first_learner"][slots], :size]
         return observations[slots, 0, :size].copy()
 
+    def liking_chances(self) -> NDArray[np.float64]:
+        """Each arm's chance of being liked: (slots, tastes, arms). There are 0, 1 or n_firms tastes."""
+        weights = self.tastes["weights"][..., : self.config.n_arms]
+        return weights / np.maximum(weights.sum(axis=-1, keepdims=True), 1e-300)
+
     def start(self, seed: ArrayLike, index: ArrayLike, slots: Any = slice(None)) -> None:
         """Put game number `index` of `seed` into each of `slots`. It begins with the next `play`."""
         self.games["seed"][slots] = seed
@@ -128,6 +134,13 @@ class Games:
         run = engine.run.call
         while run(self.address, 0) and not (stop and stop()):
             self.answer()
+
+    def play_until(self, last_round: int) -> None:
+        """Play games without learners up to a round. A later call goes on from there."""
+        self.set_rule("last_round", last_round)
+        status = self.games["status"]
+        status[status == OVER] = PLAYING
+        self.play()
 
     def finish_step(self) -> None:
         """Complete a step for which `engine.run` left games waiting."""

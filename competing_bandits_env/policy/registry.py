@@ -9,6 +9,7 @@ import os
 import pkgutil
 import re
 import runpy
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,8 @@ def make_policy(policy: PolicyLike, /, *, label: str | None = None, **options: A
     """
     if isinstance(policy, str | os.PathLike):
         policy, written = _find(os.fspath(policy).strip())
-        options = written | options
+        written_label = written.pop("label", None)
+        options, label = written | options, written_label if label is None else label
     if hasattr(policy, "predict") and not (inspect.isclass(policy) or hasattr(policy, "act")):
         policy, options = _load_named("sb3"), {"model": policy, **options}
     if inspect.isclass(policy) or isinstance(policy, _Factory):
@@ -119,6 +121,9 @@ def _import(path: str) -> Any:
     if source.endswith(".py"):
         if not Path(source).is_file():
             raise ValueError(f"Cannot load policy {path!r}: there is no file {source!r}.")
+        # As when Python runs the file, it can import its neighbours.
+        if (folder := str(Path(source).resolve().parent)) not in sys.path:
+            sys.path.append(folder)
         contents = runpy.run_path(source)
     else:
         try:

@@ -13,11 +13,9 @@ def histories(policy, n_games, n_rounds, **settings):
     games.start(0, np.arange(n_games))
     pulls = successes = np.zeros((n_games, config.n_arms), int)
     for last_round in range(1, n_rounds + 1):
-        games.set_rule("last_round", last_round)
-        games.play()
+        games.play_until(last_round)
         yield pulls, successes, games.firms["last_arm"][:, 0].copy()
         pulls, successes = games.firms["pulls"][:, 0].copy(), games.firms["successes"][:, 0].copy()
-        games.games["status"][:] = 0
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import gymnasium
 import numba
 import numpy as np
 import pytest
-from support import ID, play_parallel, play_single
 
 from competing_bandits_env import (
     Player,
@@ -16,6 +15,7 @@ from competing_bandits_env import (
     simulate,
 )
 from competing_bandits_env.cli import main
+from support import ID, play_parallel, play_single
 
 MARKET = {
     "horizon": 80,
@@ -146,6 +146,7 @@ def test_only_the_oracle_is_told_the_best_arm():
     ("text", "label"),
     [
         ("TS", "thompson"),
+        ("greedy(label=thompson)", "thompson"),
         ("dEg(epsilon=0.1)", "epsilon_greedy(epsilon=0.1)"),
         ("Greedy(ties=first, prior=[1, 1])", "greedy(ties=first)"),
         ("competing_bandits_agents:BayesIndex(c=2)", "bayes_index(c=2.0)"),

@@ -13,7 +13,6 @@ from competing_bandits_env.files import atomic_path
 from competing_bandits_env.market.checks import check_choice, check_count, check_seed
 from competing_bandits_env.market.config import MarketConfig, resolve_config
 from competing_bandits_env.market.limits import MAX_FRAMES, MAX_GAMES
-from competing_bandits_env.market.state import PLAYING
 from competing_bandits_env.policy import PolicyLike
 from competing_bandits_env.policy.games import Games
 from competing_bandits_env.policy.registry import make_policies
@@ -42,10 +41,8 @@ def write_gif(
     games.start(check_seed(seed), check_count("game", game, 0, MAX_GAMES))
     pictures = []
     for last_round in np.unique(np.ceil(steps * config.n_rounds).astype(int)):
-        games.set_rule("last_round", last_round)
-        games.play()
+        games.play_until(last_round)
         pictures.append(Image.fromarray(draw_picture(take_scene(games))))
-        games.games["status"][:] = PLAYING
     # One palette for all frames lets each store only what changed.
     palette = pictures[-1].quantize(48, Image.Quantize.MAXCOVERAGE)
     first, *rest = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures)

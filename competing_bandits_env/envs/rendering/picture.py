@@ -65,7 +65,9 @@ class _Canvas:
         self.draw = ImageDraw.Draw(self.image)
         self.span = min(max(scene.round, 50), scene.config.n_rounds)  # rounds on the time axis
 
-    def write(self, at: tuple[float, float], text: str, align: float = 0, size: int = 11, ink: str = _MUTED) -> None:
+    def write(
+        self, at: tuple[float, float], text: str, align: float = 0, size: int = 11, ink: str = _MUTED
+    ) -> None:
         """Write with the top at `at`. `align` is 0 for the left edge there, and 1 for the right."""
         mask = _lettering(text, size)
         self.draw.bitmap((int(at[0] - align * mask.width), int(at[1])), mask, ink)
@@ -100,7 +102,9 @@ class _Canvas:
         strip = Image.fromarray(palette[np.where(servers < 0, -1, servers % len(_COLOURS))][None])
         self.image.paste(strip.resize((right - left, bottom - top), Image.Resampling.NEAREST), (left, top))
         for fraction in (0, 1):
-            self.write((panel.at(fraction, 0)[0], bottom + _ZOOM), f"{fraction * self.span:,}", align=fraction)
+            self.write(
+                (panel.at(fraction, 0)[0], bottom + _ZOOM), f"{fraction * self.span:,}", align=fraction
+            )
 
     def shares(self) -> None:
         scene, panel = self.scene, _SHARES
@@ -117,7 +121,9 @@ class _Canvas:
     def beliefs(self) -> None:
         scene, panel, n_arms = self.scene, _BELIEFS, self.scene.config.n_arms
         self.grid(panel)
-        self.heading(panel, "Beliefs (dots, with one standard deviation) against each arm's true mean (black)")
+        self.heading(
+            panel, "Beliefs (dots, with one standard deviation) against each arm's true mean (black)"
+        )
         for arm, mean in enumerate(scene.means.tolist()):
             ends = [panel.at((arm + 0.12) / n_arms, mean), panel.at((arm + 0.88) / n_arms, mean)]
             self.draw.line(ends, _INK, 2 * _ZOOM)
@@ -126,8 +132,14 @@ class _Canvas:
         for position, firm in enumerate(scene.shown):
             offset = 0.2 + 0.6 * (position + 0.5) / len(scene.shown)
             for arm in scene.pulls[firm].nonzero()[0].tolist():
-                x, belief, spread = (arm + offset) / n_arms, scene.beliefs[firm, arm], scene.spreads[firm, arm]
-                self.draw.line([panel.at(x, belief - spread), panel.at(x, belief + spread)], _colour(firm), _ZOOM)
+                x, belief, spread = (
+                    (arm + offset) / n_arms,
+                    scene.beliefs[firm, arm],
+                    scene.spreads[firm, arm],
+                )
+                self.draw.line(
+                    [panel.at(x, belief - spread), panel.at(x, belief + spread)], _colour(firm), _ZOOM
+                )
                 (across, up), radius = panel.at(x, belief), (3.5 if n_arms <= 50 else 1.5) * _ZOOM
                 self.draw.ellipse((across - radius, up - radius, across + radius, up + radius), _colour(firm))
 

@@ -20,8 +20,9 @@ def draw_text(scene: Scene) -> str:
     lines.append("  true means  " + numbers(scene.means))
     for firm in scene.shown:
         levels = (scene.reputations[points, firm] * (len(_BLOCKS) - 1)).round().astype(int)
+        standing = f"reputation {scene.reputation[firm]:.2f}, market share {scene.shares[firm]:.0%}"
         lines += [
-            f"{scene.names[firm]}: reputation {scene.reputation[firm]:.2f}, market share {scene.shares[firm]:.0%}",
+            f"{scene.names[firm]}: {standing}",
             "  beliefs     " + numbers(scene.beliefs[firm]),
             "  reputation  " + "".join(_BLOCKS[level] for level in levels),
             "  customers   " + "".join("#" if server == firm else "." for server in scene.servers[points]),

@@ -1,0 +1,41 @@
+"""Training firms with reinforcement learning, and playing them.
+
+Names are imported on first use, because playing a trained firm must not need torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from competing_bandits_agents.rl.firm import TrainedFirm, load_firm
+    from competing_bandits_agents.rl.network import EquivariantPolicy
+    from competing_bandits_agents.rl.sb3_firm import from_sb3
+    from competing_bandits_agents.rl.self_play import SelfPlayVecEnv
+    from competing_bandits_agents.rl.training import train
+    from competing_bandits_env.envs.sb3 import MarketVecEnv
+
+__all__ = [
+    "EquivariantPolicy",
+    "MarketVecEnv",
+    "SelfPlayVecEnv",
+    "TrainedFirm",
+    "from_sb3",
+    "load_firm",
+    "train",
+]
+
+_MODULES = {
+    "EquivariantPolicy": f"{__name__}.network",
+    "MarketVecEnv": "competing_bandits_env.envs.sb3",
+    "SelfPlayVecEnv": f"{__name__}.self_play",
+    "TrainedFirm": f"{__name__}.firm",
+    "from_sb3": f"{__name__}.sb3_firm",
+    "load_firm": f"{__name__}.firm",
+    "train": f"{__name__}.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name]), name)

@@ -1,0 +1,104 @@
+"""What `train` changes about the environment so that PPO learns fast. A trained firm needs none of it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from competing_bandits_env.envs.sb3 import MarketVecEnv, empty_infos
+from competing_bandits_env.extras import needs_extra
+from competing_bandits_env.market.engine import ENDING, ROUND, WON
+
+with needs_extra("train"):
+    from stable_baselines3.common.vec_env import VecEnvWrapper
+
+CRITIC_FEATURES = 5  # about the strongest rival
+_REGRET_SCALE = 0.1  # brings returns to about the size of a market share
+
+
+class Coach(VecEnvWrapper):
+    """Gives PPO a clearer signal than one win or loss in 2,000 steps.
+
+    - The critic also sees the strongest rival, which takes luck out of advantages.
+    - Long episodes are cut short at random, and the critic's value stands in for the rest. Most games are
+      decided early, so a winner would otherwise fill nearly all samples with rounds that teach little.
+    - While `competing`, the reward is minus the share of the market lost to rivals during the step. It sums
+      to the market share less 1, but arrives when the harm is done.
+    - Otherwise the reward is minus the arm's regret, and the end of a game counts as a cut. This teaches a
+      good bandit algorithm quickly, for the competition to refine.
+
+    Attributes:
+        value_after: The discounted value of some observations. Set it before the first step.
+    """
+
+    venv: MarketVecEnv
+    value_after: Callable[[NDArray[np.float32]], NDArray[np.float32]]
+
+    def __init__(self, venv: MarketVecEnv, patience: float) -> None:
+        """After `t` rounds of competition, each step is cut with chance 1 / (patience + t)."""
+        size = venv.envs.observation_size + CRITIC_FEATURES
+        super().__init__(venv, spaces.Box(0, 1, (size,), np.float32))
+        self.patience, self.competing = patience, True
+        self._slots, self._rng = np.arange(self.num_envs), np.random.default_rng()
+
+    def seed(self, seed: int | None = None) -> Any:
+        self._rng = np.random.default_rng(seed)
+        return self.venv.seed(seed)
+
+    def reset(self) -> NDArray[np.float32]:
+        return self._for_critic(self.venv.reset())
+
+    def step_wait(self) -> tuple[Any, ...]:
+        envs, lost = self.venv.envs, self._customers_lost()
+        regret = self._regret(self.venv.actions)
+        over = self.venv.advance()[ENDING] != 0
+        played = self._competition_rounds()
+        cut = ~over & (played > 0) & (self._rng.random(self.num_envs) * (self.patience + played) < 1)
+        dones, observations = over | cut, envs.observations()
+        if self.competing:
+            rewards = (lost - self._customers_lost()) / envs.config.horizon
+        else:
+            rewards, cut = -_REGRET_SCALE * regret, dones
+        if cut.any():
+            # SB3 would do this for a truncated episode, but with one network call for each.
+            rewards[cut] += self.value_after(self._for_critic(observations[cut], cut))
+        if dones.any():
+            envs.restart(dones, observations)
+        return self._for_critic(observations), rewards.astype(np.float32), dones, empty_infos(len(dones))
+
+    def _competition_rounds(self) -> NDArray[np.int64]:
+        config = self.venv.envs.config
+        return np.maximum(self.venv.envs.games.reports[ROUND] - config.head_start - config.warm_start, 0)
+
+    def _customers_lost(self) -> NDArray[np.int64]:
+        return self._competition_rounds() - self.venv.envs.games.reports[WON]
+
+    def _regret(self, arms: NDArray[np.int64]) -> NDArray[np.float64]:
+        """What the learner expects to lose by these arms, against the arm with the highest mean."""
+        batch, config = self.venv.envs.games, self.venv.envs.config
+        worth = batch.games["means"]
+        if config.externality is not None:
+            own = batch.games["first_learner"] if config.externality_scope == "firm" else 0
+            worth = worth * batch.liking_chances()[self._slots, own]
+        return worth[self._slots, batch.games["best_arm"]] - worth[self._slots, arms]
+
+    def _for_critic(self, observations: NDArray[np.float32], slots: Any = slice(None)) -> NDArray[np.float32]:
+        games, firms = self.venv.envs.games.games, self.venv.envs.games.firms
+        rows, own, order = self._slots[slots], games["first_learner"][slots], np.arange(len(observations))
+        fill = firms["window_fill"][slots]
+        reputations = firms["window_sum"][slots] / np.maximum(fill, 1)
+        own_reputation = reputations[order, own]
+        reputations[order, own] = -1
+        rival = reputations.argmax(axis=1)
+        rival_reputation = np.maximum(reputations[order, rival], 0)
+        lead = own_reputation - rival_reputation
+        features = [
+            rival_reputation,
+            0.5 + np.tanh(8 * lead) / 2,
+            0.5 + lead / 2,
+            fill[order, rival] / self.venv.envs.config.window,
+            games["means"][rows, firms["last_arm"][rows, rival]],
+        ]
+        return np.concatenate([observations, np.array(features).T], axis=1, dtype=np.float32)

@@ -1,0 +1,73 @@
+"""Self-play: every firm of N markets as one SB3 `VecEnv`, with a shared policy."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from competing_bandits_agents.rl.firm import TrainedFirm
+from competing_bandits_agents.rl.sb3_firm import from_sb3
+from competing_bandits_env.envs.base import requested_config
+from competing_bandits_env.envs.sb3 import MarketVecEnv
+from competing_bandits_env.envs.vector import VectorMarketEnv
+from competing_bandits_env.market.checks import check_count, check_seed
+from competing_bandits_env.market.limits import MAX_ENVS
+
+
+class SelfPlayVecEnv(MarketVecEnv):
+    """Slot `m * n_firms + f` is firm `f` of market `m`, and each of its steps is a customer that it serves.
+
+    A `VecEnv` must step all slots together, but in a market only one firm has each customer. So each firm
+    plays its market (the same means, rewards and customers' draws) at its own pace, and inside its steps the
+    other firms are played by the shared model's current weights. Call `share(model)` before learning.
+
+    Args:
+        n_markets: The number of markets.
+        **settings: As for `MarketVecEnv`, without `rivals`.
+    """
+
+    def __init__(self, n_markets: int = 1, **settings: Any) -> None:
+        self._n_firms = requested_config(settings).n_firms
+        self._n_markets = check_count("n_markets", n_markets, 1, MAX_ENVS // self._n_firms)
+        self._settings = settings
+        self._model: Any = None
+        self._wrap(self._markets("random"))  # for the spaces, which a model needs before it exists
+
+    def _markets(self, rival: Any) -> VectorMarketEnv:
+        n_firms = self._n_firms
+        envs = VectorMarketEnv(self._n_markets * n_firms, [rival] * (n_firms - 1), **self._settings)
+        envs.games.seat_learners(np.tile(np.arange(n_firms), self._n_markets))
+        return envs
+
+    def share(self, model: Any) -> None:
+        """Have `model`, as it learns, play the other firms of every slot. The next call must be `reset`."""
+        self._model, self._rival = model, from_sb3(model)
+        self.envs = self._markets(self._rival)
+
+    def seed(self, seed: int | None = None) -> list[int | None]:
+        """At the next reset, give market `m` the seed `seed + m`."""
+        first = check_seed(seed)
+        self._seeds = [first + slot // self._n_firms for slot in range(self.num_envs)]
+        return self._seeds
+
+    def reset(self) -> NDArray[np.float32]:
+        if self._model is None:
+            raise RuntimeError("Self-play needs the model that the firms share: call env.share(model) first.")
+        if self.envs.game is None and self._seeds[0] is None:
+            self.seed()
+        self._follow_model()
+        return super().reset()
+
+    def advance(self) -> NDArray[np.int64]:
+        self._follow_model()
+        return super().advance()
+
+    def _follow_model(self) -> None:
+        """A compiled rival holds a copy of the weights, so it must be told of each update."""
+        rival = getattr(self, "_rival", None)
+        if isinstance(rival, TrainedFirm):
+            actor = self._model.policy.actor
+            if not np.array_equal(actor.ask.weight.detach().cpu(), rival.weights["ask.weight"]):
+                rival.weights = actor.export()
+                self.envs.games.refresh_policies()
+                self.envs.games.firms["memory"][:] = 0  # embeddings made with the old weights

@@ -1,0 +1,117 @@
+import json
+
+import numpy as np
+import pytest
+
+from competing_bandits_agents.rl import load_firm, storage, train, training
+from competing_bandits_env import simulate
+from competing_bandits_env.cli import main
+from competing_bandits_env.experiments.suite import SUITE_SEED, benchmark
+
+TINY = {
+    "steps": 3072,
+    "eval_every": 768,
+    "eval_games": 50,
+    "horizon": 40,
+    "progress": False,
+    "ppo": {"n_envs": 24, "n_steps": 16, "batch_size": 128},
+}
+
+
+def history(folder):
+    return storage.read(folder / "checkpoint.safetensors", "checkpoint")[1]["history"]
+
+
+def test_brief_training_improves_the_firm(tmp_path, capsys):
+    words = f"train --out {tmp_path} --steps 200000 --eval-every 100000 --eval-games 300 --rivals greedy"
+    assert main(words.split()) == 0
+    assert "against greedy" in capsys.readouterr().out
+    before = history(tmp_path)[0]["shares"][0]
+    after = simulate([tmp_path / "firm.safetensors", "greedy"], 2000).market_share[:, 0].mean()
+    assert after > max(before + 0.1, 0.45)
+    assert (tmp_path / "learning_curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "market",
+    [
+        {"self_play": True, "n_firms": 3, "observation": "public", "choice": "softmax"},
+        {"n_firms": 1, "warm_start": 0, "instance": [0.5, 0.3], "externality": 1},
+        {
+            "head_start": 9,
+            "incumbent": 1,
+            "externality": 2,
+            "externality_scope": "firm",
+            "rivals": [lambda firm: 0],
+        },
+        {"instance": lambda rng, n_arms: rng.random(n_arms), "n_arms": 3},
+    ],
+)
+def test_the_best_evaluation_is_kept_in_any_market(market, tmp_path):
+    firm = train(tmp_path, **TINY, **market)
+    evaluations = history(tmp_path)
+    assert [row["steps"] for row in evaluations] == [0, 768, 1536, 2304, 3072]
+    assert np.mean(firm.record["evaluation"]["shares"]) == max(np.mean(row["shares"]) for row in evaluations)
+
+
+@pytest.mark.parametrize("self_play", [False, True])
+def test_a_run_stopped_by_ctrl_c_resumes_to_the_same_end(self_play, tmp_path, monkeypatch):
+    train(tmp_path / "whole", self_play=self_play, **TINY)
+    learn_until = training.Learner.learn_until
+
+    def interrupted(learner, steps, on_rollout):
+        learn_until(learner, steps, on_rollout)
+        if steps > 1536:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(training.Learner, "learn_until", interrupted)
+        train(tmp_path / "parts", self_play=self_play, **TINY)
+    assert history(tmp_path / "parts")[-1]["steps"] == 1536
+    train(tmp_path / "parts", self_play=self_play, **TINY)
+    for name in ("firm.safetensors", "checkpoint.safetensors"):
+        assert (tmp_path / "parts" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+
+
+def test_another_runs_folder_is_left_alone(tmp_path):
+    train(tmp_path, **TINY)
+    saved = (tmp_path / "firm.safetensors").read_bytes()
+    with pytest.raises(ValueError, match="another run: seed was 0, not 1; window was 100, not 5"):
+        train(tmp_path, seed=1, window=5, **TINY)
+    (tmp_path / "checkpoint.safetensors").unlink()
+    with pytest.raises(ValueError, match="already holds a trained firm"):
+        train(tmp_path, **TINY)
+    assert (tmp_path / "firm.safetensors").read_bytes() == saved
+    assert load_firm(tmp_path / "firm.safetensors").record["settings"]["horizon"] == 40
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--steps 0.5", "steps must be"),
+        ("--ppo bandit_gama=1", "Did you mean 'bandit_gamma'"),
+        ("--observation all", "observation must"),
+    ],
+)
+def test_mistakes_are_reported_before_any_work(words, message, tmp_path, capsys):
+    assert main(["train", "--out", str(tmp_path / "run"), *words.split()]) == 2
+    assert message in capsys.readouterr().err and not (tmp_path / "run").exists()
+
+
+def test_the_benchmark(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for _ in range(2):
+        assert main(["benchmark", "greedy", "--n-games", "200"]) == 0
+    assert {path.name for path in tmp_path.iterdir()} == {
+        f"benchmark-greedy{again}.{suffix}" for again in ("", "-2") for suffix in ("json", "png")
+    }
+    saved = json.loads((tmp_path / "benchmark-greedy.json").read_text())
+    shares = {row["name"]: row["share"] for row in saved["scenarios"]}
+    direct = simulate(["greedy", "thompson"], 200, seed=SUITE_SEED, head_start=200, incumbent=1)
+    assert (len(shares), saved["suite_version"], saved["format_version"]) == (13, 1, 1)
+    assert shares["Entrant"] == pytest.approx(direct.market_share[:, 0].mean())
+    assert saved["score"]["share"] == pytest.approx(np.mean(list(shares.values())))
+    assert f"{saved['score']['share']:.3f}" in capsys.readouterr().out
+    assert (
+        benchmark("oracle", 200).score.share > saved["score"]["share"] > benchmark("random", 200).score.share
+    )

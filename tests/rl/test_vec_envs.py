@@ -1,0 +1,134 @@
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.callbacks import EvalCallback
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
+
+from competing_bandits_agents.rl import EquivariantPolicy, MarketVecEnv, SelfPlayVecEnv, from_sb3
+from competing_bandits_agents.rl.coaching import Coach
+from competing_bandits_env import Player, simulate
+from support import GRID, ID, SHORT
+
+
+@pytest.mark.parametrize("settings", [*GRID, SHORT | {"max_cycles": 7}])
+def test_it_matches_sb3s_loop_over_single_envs(settings):
+    ours, theirs = MarketVecEnv(4, **settings), DummyVecEnv([lambda: gymnasium.make(ID, **settings)] * 4)
+    assert ours.seed(3) == theirs.seed(3)
+    rng, episodes = np.random.default_rng(0), 0
+    for _ in range(2):
+        assert (ours.reset() == theirs.reset()).all()
+        for _ in range(70):
+            actions = rng.integers(ours.action_space.n, size=4)
+            (*left, infos), (*right, expected) = ours.step(actions), theirs.step(actions)
+            for a, b in zip(left, right, strict=True):
+                np.testing.assert_array_equal(a, b, strict=True)
+            np.testing.assert_equal(
+                infos, [info if done else {} for info, done in zip(expected, left[2], strict=True)]
+            )
+            assert ours.reset_infos == theirs.reset_infos
+            episodes += left[2].sum()
+    assert episodes >= 8
+
+
+def test_attributes_and_methods():
+    env = MarketVecEnv(3, **SHORT)
+    assert env.get_attr("action_space", [0, 2]) == [gymnasium.spaces.Discrete(10)] * 2
+    assert env.env_is_wrapped(gymnasium.Wrapper) == [False] * 3
+    env.set_attr("max_cycles", 1)
+    env.reset()
+    assert all(info["TimeLimit.truncated"] for info in env.step(np.zeros(3, int))[3])
+    assert env.env_method("close") == [None] * 3
+    with pytest.raises(ValueError, match="applies to all"):
+        env.set_attr("max_cycles", 2, indices=0)
+
+
+@pytest.mark.parametrize("make", [lambda: MarketVecEnv(8, **SHORT), lambda: SelfPlayVecEnv(4, **SHORT)])
+def test_sb3s_tools_work_and_a_seed_fixes_the_run(make, tmp_path):
+    def run():
+        env, test_env = (VecNormalize(VecMonitor(make())) for _ in range(2))
+        model = PPO("MlpPolicy", env, n_steps=32, n_epochs=1, seed=0)
+        for markets in (env.unwrapped, test_env.unwrapped):
+            if isinstance(markets, SelfPlayVecEnv):
+                markets.share(model)
+        test_env.seed(1)
+        callback = EvalCallback(test_env, eval_freq=32, best_model_save_path=tmp_path, verbose=0)
+        model.learn(512, callback)
+        return callback.best_mean_reward, evaluate_policy(model, test_env, 16, return_episode_rewards=True)
+
+    best, (rewards, lengths) = run()
+    assert (best, (rewards, lengths)) == run()
+    assert np.subtract(lengths, rewards).tolist() == [SHORT["warm_start"]] * 16
+    assert (tmp_path / "best_model.zip").exists()
+
+
+@pytest.mark.parametrize("policy", ["MlpPolicy", EquivariantPolicy])
+def test_self_play_slots_are_the_firms_of_one_market(policy):
+    market = {"n_firms": 3, "head_start": 4, "incumbent": 1, "choice": "softmax", **SHORT}
+    env = SelfPlayVecEnv(2, **market)
+    model = PPO(policy, env, n_steps=32, learning_rate=0.01, seed=0)
+    with pytest.raises(RuntimeError, match=r"env.share\(model\)"):
+        env.reset()
+    env.share(model)
+    model.learn(400)  # the other firms must follow these updates
+
+    env.seed(9)
+    firm, totals, steps, live = from_sb3(model), np.zeros(6), np.zeros(6), np.ones(6, bool)
+    observations, games = env.reset(), env.envs.games
+    while live.any():
+        actions = [arm_of(firm, games, slot, observations[slot]) for slot in range(6)]
+        observations, rewards, dones, _ = env.step(np.array(actions))
+        totals, steps, live = totals + rewards * live, steps + live, live & ~dones
+    expected = [simulate([firm] * 3, 1, seed=seed, **market).market_share[0] * 30 for seed in (9, 10)]
+    assert totals == pytest.approx(np.ravel(expected))
+    assert (steps - totals).tolist() == [3, 7, 3] * 2  # no step without a customer
+
+
+def arm_of(firm, games, slot, observation):
+    """The arm that `firm` pulls in a self-play slot, with that firm's own draws for ties."""
+    seat = slot % 3
+    env = gymnasium.make(ID, config=games.config).unwrapped
+    env.reset(seed=0)
+    env.games.firms["key"][0, 0] = games.firms["key"][slot, seat]
+    info = {name: games.firms[name][slot, seat] for name in ("round", "customers", "last_arm", "last_reward")}
+    return Player(firm, env).act(observation, info)
+
+
+def test_the_coachs_rewards_sum_to_the_market_share_less_one():
+    coach, plain = Coach(MarketVecEnv(50, **SHORT), patience=1e12), MarketVecEnv(50, **SHORT)
+    coach.seed(0)
+    plain.seed(0)
+    assert (coach.reset()[:, :38] == plain.reset()).all()
+    totals, finished = np.zeros(50), 0
+    for _ in range(40):
+        actions = np.arange(50) % 10
+        totals += coach.step(actions)[1]
+        _, _, dones, infos = plain.step(actions)
+        for slot in dones.nonzero()[0]:
+            assert totals[slot] == pytest.approx(infos[slot]["market_share"] - 1, abs=1e-5)
+            totals[slot], finished = 0, finished + 1
+    assert finished >= 50
+
+
+def test_reordering_the_arms_reorders_the_logits():
+    policy = PPO(EquivariantPolicy, MarketVecEnv(1), seed=0).policy
+    torch.nn.init.normal_(policy.actor.ask.weight)
+    observations, order = torch.rand(5, 38), torch.randperm(10)
+    shuffled = torch.cat(
+        [observations[:, :30].reshape(5, 10, 3)[:, order].flatten(1), observations[:, 30:]], 1
+    )
+    logits, moved = (policy.get_distribution(o).distribution.logits for o in (observations, shuffled))
+    assert torch.allclose(logits[:, order], moved, atol=1e-5) and logits.std() > 0.1
+    assert torch.allclose(policy.predict_values(observations), policy.predict_values(shuffled), atol=1e-5)
+
+
+def test_the_pooling_gradient_is_torchs():
+    from competing_bandits_agents.rl.network import _MaxOverArms
+
+    values, weights = torch.randint(3, (6, 4, 5)).float().requires_grad_(), torch.rand(4, 5)
+    ours, theirs = (
+        torch.autograd.grad(top, values, weights)[0] for top in (_MaxOverArms.apply(values), values.amax(0))
+    )
+    assert torch.allclose(ours, theirs)
