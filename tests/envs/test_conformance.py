@@ -5,9 +5,9 @@ from gymnasium.utils.env_checker import check_env
 from pettingzoo.test import api_test, max_cycles_test, parallel_api_test, parallel_seed_test, seed_test
 from pettingzoo.test.state_test import state_test
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
-from support import GRID, ID, run_python
 
 from competing_bandits_env import competing_bandits_v0 as market
+from support import GRID, ID, run_python
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
-from support import GRID, ID, SHORT
 
 from competing_bandits_env import batched
+from support import GRID, ID, SHORT
 
 MARKETS = [
     *GRID,
