@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from competing_bandits_agents.posterior import FIRST_OF_TIES, BayesianPolicy, posterior
 from competing_bandits_agents.scores import SCORES, changed_arms, leading_arm
 from competing_bandits_env.market.checks import check_number
-from competing_bandits_env.market.compiler import inline
+from competing_bandits_env.market.compiler import inline, outline, unsigned
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import below, uniform
 from competing_bandits_env.market.state import Firm
@@ -21,14 +21,21 @@ def _score(firm: Firm, arm: int) -> None:
     score = a / (a + b)
     if firm.params[_BONUS] != 0.0:
         score += firm.params[_BONUS] * math.sqrt(score * (1.0 - score) / (a + b + 1.0))
-    firm.memory[SCORES + arm] = score
+    firm.memory[unsigned(SCORES + arm)] = score
+
+
+@outline
+def _score_all(firm: Firm) -> None:
+    for arm in range(firm.n_arms):
+        _score(firm, arm)
 
 
 @policy_kernel
 def _choose(firm: Firm) -> int:
     start, stop = changed_arms(firm)
-    for arm in range(start, stop):
-        _score(firm, arm)
+    _score(firm, start)  # nearly always the only one
+    if stop > start + 1:
+        _score_all(firm)
     best = leading_arm(firm, firm.params[FIRST_OF_TIES] != 0.0)
     if firm.params[_EPSILON] != 0.0 and uniform(firm.stream) < firm.params[_EPSILON]:
         return below(firm.stream, firm.n_arms)

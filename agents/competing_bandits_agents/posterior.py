@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from competing_bandits_agents.scores import check_ties
 from competing_bandits_env.market.checks import check_number, is_list, refusal
-from competing_bandits_env.market.compiler import inline
+from competing_bandits_env.market.compiler import inline, unsigned
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.policy.base import CompiledPolicy
@@ -39,5 +39,5 @@ class BayesianPolicy(CompiledPolicy):
 @inline
 def posterior(firm: Firm, arm: int) -> tuple[float, float]:
     """The parameters of an arm's Beta posterior."""
-    successes = firm.successes[arm]
-    return firm.params[_PRIOR_A] + successes, firm.params[_PRIOR_B] + (firm.pulls[arm] - successes)
+    successes = firm.successes[unsigned(arm)]
+    return firm.params[_PRIOR_A] + successes, firm.params[_PRIOR_B] + (firm.pulls[unsigned(arm)] - successes)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.market.checks import check_choice
-from competing_bandits_env.market.compiler import inline, outline
+from competing_bandits_env.market.compiler import inline, outline, unsigned
 from competing_bandits_env.market.draws import below
 from competing_bandits_env.market.state import Firm
 
@@ -35,7 +35,7 @@ def changed_arms(firm: Firm) -> tuple[int, int]:
 def leading_arm(firm: Firm, first_of_ties: bool) -> int:
     """The arm with the highest stored score, given that only the last arm's score has changed."""
     memory, arm = firm.memory, firm.last_arm
-    if arm == memory[LEADER] and memory[SCORES + arm] > memory[RUNNER_UP_SCORE]:
+    if arm == memory[LEADER] and memory[unsigned(SCORES + arm)] > memory[RUNNER_UP_SCORE]:
         return arm
     return _find_leader(firm, first_of_ties)
 

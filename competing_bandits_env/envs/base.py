@@ -9,7 +9,7 @@ from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
 from competing_bandits_env.envs.rendering.renderer import FRAMES_PER_SECOND, Renderer
-from competing_bandits_env.envs.rendering.scene import keep_history
+from competing_bandits_env.envs.rendering.scene import history_step
 from competing_bandits_env.market import engine
 from competing_bandits_env.market.checks import (
     check_choice,
@@ -71,11 +71,10 @@ class MarketEnvBase:
         self.render_mode = (
             None if render_mode is None else check_choice("render_mode", render_mode, RENDER_MODES)
         )
-        self.games = Games(self.config, pools or [], n_slots, observation)
+        trace_every = history_step(self.config) if render_mode else 0
+        self.games = Games(self.config, pools or [], n_slots, observation, trace_every)
         self.games.set_rule("pays_satisfaction", reward == "satisfaction")
         self.max_cycles = max_cycles
-        if self.render_mode:
-            keep_history(self.games)
         #: The seed and the index of the current game, or None before the first reset.
         self.game: tuple[int, int] | None = None
         self.observation_size = observation_size(self.config, observation)
@@ -146,16 +145,17 @@ class MarketEnvBase:
     def _bad_action(self, name: str, action: Any) -> ValueError:
         return refusal(name, action, f"a whole number from 0 to {self.config.n_arms - 1}")
 
-    def _info(self, report: Sequence[Any]) -> dict[str, Any]:
-        """A learner's info, from its column of the reports. Also works on whole rows."""
-        _, _, round_number, customers, last_arm, last_reward, won = report
-        return {
-            "round": round_number,
-            "customers": customers,
-            "last_arm": last_arm,
-            "last_reward": last_reward,
-            "market_share": won / self.config.horizon,
-        }
+
+def info_of(report: Sequence[Any]) -> dict[str, Any]:
+    """A learner's info, from its report as a tuple. Written out, because this is the fastest way."""
+    _, _, round_number, customers, last_arm, last_reward, market_share = report
+    return {
+        "round": round_number,
+        "customers": customers,
+        "last_arm": last_arm,
+        "last_reward": last_reward,
+        "market_share": market_share,
+    }
 
 
 def requested_config(settings: dict[str, Any]) -> MarketConfig:

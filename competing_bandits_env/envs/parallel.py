@@ -9,9 +9,10 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
-from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase
+from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, info_of
 from competing_bandits_env.market.checks import check_names, refusal
-from competing_bandits_env.market.engine import ENDING, REFUSED, REWARD, TERMINATED, TRUNCATED
+from competing_bandits_env.market.engine import REFUSED
+from competing_bandits_env.market.state import TERMINATED, TRUNCATED
 
 Observation = NDArray[np.float32]
 
@@ -41,7 +42,7 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
         # A memoryview takes any kind of integer, refuses the rest, and is the fastest way into an array.
         self._actions = self.games.actions.data
         self._observations = list(self.games.firms["observation"][0])
-        self._reports = self.games.reports.T
+        self._reports = self.games.reports
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -80,11 +81,11 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
         reports = self._reports.tolist()
         for agent, observation, report in zip(self.possible_agents, self._observations, reports):  # noqa: B905
             observations[agent] = observation.copy()
-            rewards[agent] = float(report[REWARD])
-            infos[agent] = self._info(report)
+            rewards[agent] = report[0]
+            infos[agent] = info_of(report)
         if self.render_mode == "human":
             self.render()
-        ending = reports[0][ENDING]
+        ending = reports[0][1]
         if not ending:
             return observations, rewards, self._all_false.copy(), self._all_false.copy(), infos
         self._live, self.agents = False, []

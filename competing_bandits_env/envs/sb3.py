@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from competing_bandits_env.envs.base import info_of
 from competing_bandits_env.envs.vector import VectorMarketEnv
 from competing_bandits_env.extras import needs_extra
-from competing_bandits_env.market.engine import ENDING, REWARD, TRUNCATED
+from competing_bandits_env.market.state import TRUNCATED
 from competing_bandits_env.policy import PolicyLike
 
 with needs_extra("train"):
@@ -39,7 +40,7 @@ class MarketVecEnv(VecEnv):
 
     def reset(self) -> NDArray[np.float32]:
         observations, _ = self.envs.reset(seed=self._seeds)
-        self.reset_infos = self.envs.infos(self.envs.games.reports)
+        self.reset_infos = list(map(info_of, self.envs.games.reports.tolist()))
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -47,24 +48,24 @@ class MarketVecEnv(VecEnv):
     def step_async(self, actions: NDArray[Any]) -> None:
         self.actions = actions
 
-    def advance(self) -> NDArray[np.int64]:
+    def advance(self) -> NDArray[np.void]:
         """Play the pending actions, and return the reports."""
         return self.envs.advance(self.actions)
 
     def step_wait(self) -> tuple[Any, ...]:
         envs, reports = self.envs, self.advance()
-        observations, dones = envs.observations(), reports[ENDING] != 0
+        observations, dones = envs.observations(), reports["ending"] != 0
         infos = empty_infos(self.num_envs)
-        ended = dones.nonzero()[0]
-        if len(ended):
-            for slot, info in zip(ended.tolist(), envs.infos(reports[:, ended]), strict=True):
-                info["terminal_observation"] = observations[slot].copy()
-                info["TimeLimit.truncated"] = reports.item(ENDING, slot) == TRUNCATED
-                infos[slot] = info
+        if ended := dones.nonzero()[0].tolist():
+            for slot in ended:
+                infos[slot] = info_of(reports.item(slot)) | {
+                    "terminal_observation": observations[slot].copy(),
+                    "TimeLimit.truncated": reports["ending"].item(slot) == TRUNCATED,
+                }
             envs.restart(dones, observations)
-            for slot, info in zip(ended.tolist(), envs.infos(envs.games.reports[:, ended]), strict=True):
-                self.reset_infos[slot] = info
-        return observations, reports[REWARD].astype(np.float32), dones, infos
+            for slot in ended:
+                self.reset_infos[slot] = info_of(envs.games.reports.item(slot))
+        return observations, reports["reward"].astype(np.float32), dones, infos
 
     def close(self) -> None:
         self.envs.close()

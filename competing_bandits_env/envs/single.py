@@ -7,9 +7,10 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, rival_pools
+from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, info_of, rival_pools
 from competing_bandits_env.market.checks import check_seed
-from competing_bandits_env.market.engine import ENDING, REFUSED, REWARD, TERMINATED, TRUNCATED
+from competing_bandits_env.market.engine import REFUSED
+from competing_bandits_env.market.state import TERMINATED, TRUNCATED
 from competing_bandits_env.policy import PolicyLike
 
 
@@ -34,7 +35,7 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
         super()._bind()
         self._actions = self.games.actions.data
         self._observation = self.games.firms["observation"][0, 0, : self.observation_size]
-        self._report = self.games.reports[:, 0]
+        self._report = self.games.reports
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -45,7 +46,7 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
         self._start_next_game(seed)
         if self.render_mode == "human":
             self.render()
-        return self._observation.copy(), self._info(self._report.tolist())
+        return self._observation.copy(), info_of(self._report.item())
 
     def step(self, action: Any) -> tuple[NDArray[np.float32], float, bool, bool, dict[str, Any]]:
         """Serve a customer with this arm, then play on until the learner has another or the game ends."""
@@ -60,11 +61,10 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
             if waiting == REFUSED:
                 raise self._bad_action("The action", action)
             self._finish_step()
-        report = self._report.tolist()
-        ending = report[ENDING]
+        report = self._report.item()
+        reward, ending = report[0], report[1]
         if ending:
             self._live = False
         if self.render_mode == "human":
             self.render()
-        observation, reward = self._observation.copy(), float(report[REWARD])
-        return observation, reward, ending == TERMINATED, ending == TRUNCATED, self._info(report)
+        return self._observation.copy(), reward, ending == TERMINATED, ending == TRUNCATED, info_of(report)

@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, rival_pools
 from competing_bandits_env.market.checks import check_choice, check_count, check_seed, is_list, refusal
-from competing_bandits_env.market.engine import ENDING, REFUSED, REWARD, TERMINATED, TRUNCATED
+from competing_bandits_env.market.engine import REFUSED
 from competing_bandits_env.market.limits import MAX_ENVS
+from competing_bandits_env.market.state import TERMINATED, TRUNCATED, Report
 from competing_bandits_env.policy import PolicyLike
 
 _MODES = {"next_step": AutoresetMode.NEXT_STEP, "same_step": AutoresetMode.SAME_STEP}
+_INFO_KEYS = [(name, f"_{name}") for name in list(Report.field_types)[2:]]
 
 
 class VectorMarketEnv(MarketEnvBase, VectorEnv):
@@ -44,6 +46,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         ]
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
         super().__init__(self.num_envs, rival_pools(rivals, settings), **settings)
+        self._everywhere = np.ones(self.num_envs, bool)
         self.single_observation_space, self.single_action_space = self._make_spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -60,11 +63,11 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         self.games.start(seeds[slots], indices[slots], slots)
         self.games.play()
         self._live = True
-        return self.observations(), self._batched_info(self.games.reports.copy(), slots)
+        return self.observations(), self._batched_info(self._reports(), slots)
 
     def _slots_to_reset(self, options: dict[str, Any] | None) -> NDArray[np.bool_]:
         if not options or "reset_mask" not in options:
-            return np.ones(self.num_envs, bool)
+            return self._everywhere
         mask = np.asarray(options["reset_mask"])
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise refusal("reset_mask", mask, f"a boolean array of shape ({self.num_envs},)")
@@ -90,16 +93,16 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
     def step(self, actions: ArrayLike) -> tuple[Any, ...]:
         """Serve one customer in every copy."""
         reports = self.advance(actions)
-        ending = reports[ENDING]
+        ending = reports["ending"]
         observations, infos = self.observations(), self._batched_info(reports)
         if self.autoreset_mode is AutoresetMode.SAME_STEP and ending.any():
             ended = ending != 0
             final = np.full(self.num_envs, None)
             for slot in ended.nonzero()[0]:
                 final[slot] = observations[slot].copy()
-            final_infos = self._batched_info(reports * ended, ended)
+            final_infos = self._batched_info(np.where(ended, reports, np.zeros_like(reports)), ended)
             self.restart(ended, observations)
-            infos = self._batched_info(self.games.reports.copy())
+            infos = self._batched_info(self._reports())
             infos |= {
                 "final_obs": final,
                 "_final_obs": ended,
@@ -110,7 +113,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
             self.render()
         return (
             observations,
-            reports[REWARD].astype(np.float64),
+            reports["reward"].copy(),
             ending == TERMINATED,
             ending == TRUNCATED,
             infos,
@@ -122,8 +125,8 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
             return self._render(0)
         return tuple(map(self._render, range(self.num_envs)))
 
-    def advance(self, actions: ArrayLike) -> NDArray[np.int64]:
-        """Step every copy and return a copy of the reports, whose rows `market.engine` names."""
+    def advance(self, actions: ArrayLike) -> NDArray[np.void]:
+        """Step every copy and return a copy of the reports."""
         if not self._live:
             raise self._reset_needed()
         arms = np.asarray(actions)
@@ -140,7 +143,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
             raise self._bad_action(f"actions[{slot}]", arms[slot])
         if waiting:
             self._finish_step()
-        return self.games.reports.copy()
+        return self._reports()
 
     def observations(self, slots: Any = slice(None)) -> NDArray[np.float32]:
         """A copy of the learners' current observations."""
@@ -153,12 +156,13 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         self._finish_step()
         observations[slots] = self.observations(slots)
 
-    def infos(self, reports: NDArray[np.int64]) -> list[dict[str, Any]]:
-        """The single environment's info for each column of some reports."""
-        return [self._info(report) for report in reports.T.tolist()]
+    def _reports(self) -> NDArray[np.void]:
+        # As bytes, because NumPy copies a structured array field by field.
+        return self.games.reports.view(np.uint8).copy().view(Report.dtype)
 
-    def _batched_info(self, reports: NDArray[np.int64], present: Any = True) -> dict[str, Any]:
-        infos = self._info(reports)  # type: ignore[arg-type]
-        masks = np.empty((len(infos), self.num_envs), bool)
-        masks[:] = present
-        return infos | {f"_{name}": mask for name, mask in zip(infos, masks, strict=True)}
+    def _batched_info(self, reports: NDArray[np.void], present: Any = None) -> dict[str, Any]:
+        present = self._everywhere if present is None else present
+        infos = {}
+        for name, mask_name in _INFO_KEYS:
+            infos[name], infos[mask_name] = reports[name], present.copy()
+        return infos

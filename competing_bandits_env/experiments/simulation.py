@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.result import Result, Trajectories
 from competing_bandits_env.market import limits
 from competing_bandits_env.market.checks import check_count, check_names, check_seed
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
-from competing_bandits_env.market.memory import game_bytes, trace_bytes, traced_rounds
+from competing_bandits_env.market.memory import game_bytes, trace_bytes, trace_points, traced_rounds
 from competing_bandits_env.market.state import OVER
 from competing_bandits_env.policy import BasePolicy, BatchPolicy, CompiledPolicy, PolicyLike
 from competing_bandits_env.policy.games import Games
@@ -66,7 +67,7 @@ def simulate(
     policies = make_policies("firms", firms)
     config = resolve_config(config, settings, len(policies))
     n_games = check_count("n_games", n_games, 1, limits.MAX_GAMES)
-    workers = available_cores() if workers is None else check_count("workers", workers, 1, limits.MAX_WORKERS)
+    workers = check_workers(workers) or available_cores()
     every = int(trajectories) if isinstance(trajectories, bool | np.bool_) else trajectories
     every = min(check_count("trajectories", every, 0, 3 * limits.MAX_ROUNDS), config.n_rounds)
 
@@ -85,7 +86,7 @@ class _Run:
         self, policies: list[BasePolicy], config: MarketConfig, n_games: int, seed: int, every: int
     ) -> None:
         self._policies, self._config, self._every = policies, config, every
-        self._points = -(-config.n_rounds // every) if every else 0
+        self._points = trace_points(config, every)
         self._trace_bytes = trace_bytes(config, every)
         result_bytes = n_games * 8 * (config.n_firms + 5)
         limits.check_size(f"The result of n_games={n_games:,}", result_bytes, "Play fewer games at a time.")
@@ -151,10 +152,7 @@ class _Run:
                 self._stop.set()
 
     def _new_games(self, size: int) -> Games:
-        games = Games(self._config, [[policy] for policy in self._policies], size)
-        if self._every:
-            games.keep_traces(self._every)
-        return games
+        return Games(self._config, [[policy] for policy in self._policies], size, trace_every=self._every)
 
     def _work(self, queue: Iterator[int], size: int, games: Games | None) -> None:
         games = games or self._new_games(size)
@@ -174,8 +172,8 @@ class _Run:
         result.total_reward[rows] = games.games["reward"][:count]
         for name in ("end_of_game", "regret", "regret_before"):
             getattr(result, name)[rows] = games.games[name][:count]
-        if (kept := result.trajectories) and (traces := games.traces):
-            shape = (count, self._points, config.n_firms)
+        if kept := result.trajectories:
+            traces, shape = games.traces, (count, self._points, config.n_firms)
             customers = (kept.rounds - config.head_start - config.warm_start).clip(1)
             kept.reputation[rows] = traces["reputation"][:count].reshape(shape)
             # Flat, because NumPy is slow over a short last axis.

@@ -7,7 +7,7 @@ about the others from round to round.
 import math
 
 from competing_bandits_env.market.compiler import inline, outline
-from competing_bandits_env.market.draws import uniform_at
+from competing_bandits_env.market.draws import below_at, uniform_at
 from competing_bandits_env.market.reputation import reputation, reputation_lead
 from competing_bandits_env.market.state import Game, Rules
 
@@ -26,7 +26,7 @@ def choose_firm(game: Game, rules: Rules, previous: int) -> int:
         game.leader = NOBODY
     if rules.choice == HARDMAX_RANDOM and uniform_at(game.choice_key, draw + 1) < rules.choice_epsilon:
         game.leader = NOBODY
-        return int(uniform_at(game.choice_key, draw) * len(firms))
+        return below_at(game.choice_key, draw, len(firms))
     if game.leader != NOBODY and reputation_lead(firms[game.leader], firms[game.runner_up]) > 0:
         return game.leader
     if len(firms) == 1:
@@ -34,7 +34,7 @@ def choose_firm(game: Game, rules: Rules, previous: int) -> int:
     return _hardmax(game, uniform_at(game.choice_key, draw))
 
 
-@outline
+@inline
 def _hardmax(game: Game, draw: float) -> int:
     firms = game.firms
     best, second, n_tied = 0, 1, 1

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import numba
+import numpy as np
 from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
@@ -30,8 +31,12 @@ def inline(function: Function) -> Function:
 
 
 def outline(function: Function) -> Function:
-    """Like `inline`, for large or rarely run functions that should stay out of a hot loop."""
-    return register_jitable(**_OPTIONS)(function)
+    """Like `inline`, for large or rarely run functions that may stay out of a hot loop."""
+    return register_jitable(forceinline=False, **_OPTIONS)(function)
+
+
+#: An index of this type needs no check for a negative value, which is worth sparing in the hottest code.
+unsigned: Any = np.uint64
 
 
 @functools.cache

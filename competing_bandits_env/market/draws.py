@@ -45,6 +45,12 @@ def uniform_at(key: np.uint64, index: int) -> float:
 
 
 @inline
+def below_at(key: np.uint64, index: int, count: int) -> int:
+    """`uniform_at` times `count` (at most 1,024), rounded down. In integers, which is quicker."""
+    return int((np.int64(bits_at(key, index) >> np.uint64(11)) * count) >> 53)
+
+
+@inline
 def _next_bits(stream: Stream) -> np.uint64:
     stream.position += _GOLDEN
     return scramble(stream.position)
@@ -115,7 +121,7 @@ def _gamma(stream: Stream, shape: float) -> float:
                 return d * v
 
 
-@outline
+@inline
 def beta(stream: Stream, a: float, b: float) -> float:
     """Beta(a, b), exactly in distribution."""
     if a == 1.0 and b == 1.0:

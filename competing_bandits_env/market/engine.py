@@ -2,7 +2,7 @@
 
 from numba import int64
 
-from competing_bandits_env.market.compiler import inline, kernel, outline
+from competing_bandits_env.market.compiler import inline, kernel, outline, unsigned
 from competing_bandits_env.market.draws import bits_at, scramble, uniform_at
 from competing_bandits_env.market.instances import CALLABLE, draw_means
 from competing_bandits_env.market.observation import observe
@@ -15,6 +15,10 @@ from competing_bandits_env.market.state import (
     NO_ARM,
     OVER,
     PLAYING,
+    RUNNING,
+    TERMINATED,
+    TRUNCATED,
+    WARM_START,
     Batch,
     Firm,
     Game,
@@ -22,10 +26,6 @@ from competing_bandits_env.market.state import (
 )
 from competing_bandits_env.market.structs import call_at, struct_at
 
-# The rows of `Batch.reports`. It has a column for each learner of each game.
-REWARD, ENDING, ROUND, CUSTOMERS, LAST_ARM, LAST_REWARD, WON = range(7)
-N_REPORTS = 7
-RUNNING, TERMINATED, TRUNCATED = range(3)  # an ENDING
 REFUSED = -1
 
 _batch_at = struct_at(Batch)
@@ -72,10 +72,11 @@ def _hand_out_actions(batch: Batch, game: Game, slot: int) -> None:
         return
     # A learner that is never chosen finds its game over at reset. Its first step then reports the end.
     game.stepped, game.status = 1, PLAYING
-    for learner in range(batch.n_learners):
-        index = game.first_learner + learner
-        if game.first_server <= index <= game.last_server:
-            game.firms[index].action = batch.actions[slot * batch.n_learners + learner]
+    first = slot * batch.n_learners - game.first_learner
+    index = max(game.first_server, game.first_learner)
+    while index <= min(game.last_server, game.first_learner + batch.n_learners - 1):
+        game.firms[index].action = batch.actions[unsigned(first + index)]
+        index += 1
 
 
 @outline
@@ -113,20 +114,22 @@ def _seat_firms(batch: Batch, game: Game) -> None:
 @inline
 def _play(game: Game, rules: Rules, budget: int) -> int:
     """Play rounds until the game waits or ends, or the budget is spent. Return what is left of it."""
+    server = game.first_server
     while game.round < rules.last_round:
         if budget <= 0:
             return budget
-        first, last = game.first_server, game.last_server
-        # Nearly all rounds have one customer, and are much faster without the loops.
-        if first == last:
-            game.status = _get_action(game, rules, first)
-            if game.status != PLAYING:
+        if game.phase == WARM_START:
+            if not _serve_all(game, rules):
                 return budget
-            serve_customer(game, rules, first)
-        elif not _serve_all(game, rules):
-            return budget
-        budget -= last - first + 1
-        close_round(game, rules)
+            budget -= len(game.firms)
+        else:
+            waits_for = _get_action(game, rules, server)
+            if waits_for != PLAYING:
+                game.status = waits_for
+                return budget
+            serve_customer(game, rules, server)
+            budget -= 1
+        server = close_round(game, rules, server)
     game.status = OVER
     return budget
 
@@ -149,6 +152,8 @@ def _get_action(game: Game, rules: Rules, index: int) -> int:
     firm = game.firms[index]
     if firm.action != NO_ARM:
         return PLAYING
+    if firm.waits_for == LEARNER:
+        return LEARNER
     if firm.observes:
         _observe_for_policy(game, rules, index)
     prepare_draws(firm, game.round)
@@ -171,20 +176,17 @@ def prepare_draws(firm: Firm, round_number: int) -> None:
 
 @inline
 def _report(batch: Batch, game: Game, slot: int) -> None:
-    rules, reports = batch.rules, batch.reports
-    ending = RUNNING
+    rules, ending = batch.rules, RUNNING
     if game.status == OVER and game.stepped:
         ending = TERMINATED if game.round == rules.n_rounds else TRUNCATED
-    width = len(batch.actions)
     for learner in range(batch.n_learners):
         observe(game, rules, game.first_learner + learner)
-        firm, column = game.firms[game.first_learner + learner], slot * batch.n_learners + learner
+        firm, report = (
+            game.firms[game.first_learner + learner],
+            batch.reports[slot * batch.n_learners + learner],
+        )
         earned = firm.total_reward if rules.pays_satisfaction else firm.won
-        reports[REWARD * width + column] = earned - firm.paid
-        reports[ENDING * width + column] = ending
-        reports[ROUND * width + column] = game.round
-        reports[CUSTOMERS * width + column] = firm.customers
-        reports[LAST_ARM * width + column] = firm.last_arm
-        reports[LAST_REWARD * width + column] = firm.last_reward
-        reports[WON * width + column] = firm.won
-        firm.paid = earned
+        report.reward, firm.paid = earned - firm.paid, earned
+        report.ending, report.round, report.customers = ending, game.round, firm.customers
+        report.last_arm, report.last_reward = firm.last_arm, firm.last_reward
+        report.market_share = firm.won / firm.horizon

@@ -3,12 +3,11 @@
 import numpy as np
 
 from competing_bandits_env.market.config import CHOICES, KEEPS, MarketConfig
-from competing_bandits_env.market.engine import N_REPORTS
 from competing_bandits_env.market.externality import EXTRA_WEIGHTS
 from competing_bandits_env.market.instances import LISTED, instance_code
 from competing_bandits_env.market.limits import check_size
 from competing_bandits_env.market.observation import observation_size
-from competing_bandits_env.market.state import OVER, Batch, Firm, Game, Tastes, Trace
+from competing_bandits_env.market.state import OVER, Batch, Firm, Game, Report, Tastes, Trace
 from competing_bandits_env.market.table import Table
 
 # Arm-steps that one compiled call may play. Ctrl-C is noticed between calls.
@@ -25,11 +24,25 @@ def _window_length(config: MarketConfig) -> int:
     return min(config.window, config.n_rounds)
 
 
+def trace_points(config: MarketConfig, every: int) -> int:
+    return -(-config.n_rounds // every) if every else 0
+
+
+def traced_rounds(config: MarketConfig, every: int) -> np.ndarray:
+    """Rounds played at each point of a trajectory. The last point is the end of the game."""
+    return np.arange(every, config.n_rounds + every, every).clip(max=config.n_rounds)
+
+
+def trace_bytes(config: MarketConfig, every: int) -> int:
+    """The memory that one game's trajectory takes."""
+    return trace_points(config, every) * 8 * (config.n_firms + 2)
+
+
 def game_bytes(config: MarketConfig, observation: str, memory_size: int) -> int:
     """The memory that one game's state takes."""
     arms = 8 * config.n_arms
-    firm = Firm.dtype.itemsize + 2 * arms + 8 * (memory_size + N_REPORTS + 2) + _window_length(config)
-    firm += 4 * observation_size(config, observation)
+    firm = Firm.dtype.itemsize + 2 * arms + 8 * (memory_size + 2) + _window_length(config)
+    firm += 4 * observation_size(config, observation) + Report.dtype.itemsize
     tastes = Tastes.dtype.itemsize + 2 * arms + 8 * EXTRA_WEIGHTS
     return Game.dtype.itemsize + arms + config.n_firms * firm + _n_tastes(config) * tastes
 
@@ -49,20 +62,28 @@ def allocate_firms(config: MarketConfig, observation: str, memory_size: int, *sh
 
 
 def allocate_batch(
-    config: MarketConfig, n_games: int, n_learners: int, observation: str, memory_size: int
-) -> tuple[Table, Table, Table, Table]:
-    """The batch, its games, their firms and their tastes. No game has started."""
+    config: MarketConfig, n_games: int, n_learners: int, observation: str, memory_size: int, trace_every: int
+) -> tuple[Table, ...]:
+    """The batch, its games, and their firms, tastes and traces. No game has started."""
     check_size(
         f"{n_games:,} game(s) of {config.n_firms:,} firms, {config.n_arms:,} arms, window {config.window:,}",
-        n_games * game_bytes(config, observation, memory_size),
-        "Use fewer environments, firms or arms, or a shorter window.",
+        n_games * (game_bytes(config, observation, memory_size) + trace_bytes(config, trace_every)),
+        "Use fewer environments, firms or arms, or a shorter window."
+        + (" Rendering adds to it." if trace_every else ""),
     )
     firms = allocate_firms(config, observation, memory_size, n_games, config.n_firms)
     tastes = Table(Tastes, n_games, _n_tastes(config))
     tastes.allocate(rewards=config.n_arms, weights=config.n_arms + EXTRA_WEIGHTS)
     tastes.link("bias", np.full(config.n_arms, config.externality_bias, np.float64))
 
+    points = trace_points(config, trace_every)
+    traces = Table(Trace, n_games, 1 if trace_every else 0)
+    traces.allocate(
+        reputation=points * config.n_firms, won=points * config.n_firms, reward=points, regret=points
+    )
+
     games = Table(Game, n_games)
+    games.link("trace", traces)
     games.link("firms", firms)
     games.link("tastes", tastes)
     games.allocate(means=config.n_arms, appeal=config.n_firms)
@@ -72,12 +93,13 @@ def allocate_batch(
 
     batch = Table(Batch, 1)
     batch.link("games", games)
-    batch.allocate(actions=n_games * n_learners, reports=N_REPORTS * n_games * n_learners)
+    batch.allocate(actions=n_games * n_learners, reports=n_games * n_learners)
     batch["n_learners"][:] = n_learners
     batch["budget"][:] = _WORK_PER_CALL // max(config.n_arms, config.n_firms, 8) + 2 * n_games
     for name, value in _rules(config, observation).items():
         batch["rules"][name] = value
-    return batch, games, firms, tastes
+    batch["rules"]["trace_every"] = trace_every
+    return batch, games, firms, tastes, traces
 
 
 def _rules(config: MarketConfig, observation: str) -> dict[str, float]:
@@ -97,24 +119,3 @@ def _rules(config: MarketConfig, observation: str) -> dict[str, float]:
         "externality": config.externality or 0.0,
         "public": observation == "public",
     }
-
-
-def traced_rounds(config: MarketConfig, every: int) -> np.ndarray:
-    """Rounds played at each point of a trajectory. The last point is the end of the game."""
-    return np.arange(every, config.n_rounds + every, every).clip(max=config.n_rounds)
-
-
-def trace_bytes(config: MarketConfig, every: int) -> int:
-    """The memory that one game's trajectory takes."""
-    return -(-config.n_rounds // every) * 8 * (config.n_firms + 2) if every else 0
-
-
-def allocate_traces(config: MarketConfig, n_games: int, every: int) -> Table:
-    """Trajectories with a point after every `every` rounds."""
-    size = n_games * trace_bytes(config, every)
-    check_size(f"The history of {n_games:,} games", size, "Render fewer environments.")
-    points = -(-config.n_rounds // every)
-    traces = Table(Trace, n_games, 1)
-    per_firm = points * config.n_firms
-    traces.allocate(reputation=per_firm, won=per_firm, reward=points, regret=points)
-    return traces

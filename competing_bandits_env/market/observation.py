@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.market.compiler import inline
+from competing_bandits_env.market.compiler import inline, outline, unsigned
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.reputation import reputation
 from competing_bandits_env.market.state import COMPETITION, HEAD_START, WARM_START, Firm, Game, Rules
@@ -47,32 +47,44 @@ def observe(game: Game, rules: Rules, firm_index: int) -> None:
     if unseen == 1:
         _observe_arm(firm, firm.last_arm)
     elif unseen != 0:
-        for arm in range(firm.n_arms):
-            _observe_arm(firm, arm)
+        _observe_all_arms(firm)
     firm.observed_customers = firm.customers
     firm.round, firm.phase, firm.reputation = game.round, game.phase, reputation(firm)
 
-    own = firm.observation[firm.n_arms * N_ARM_FEATURES :]
-    own[REPUTATION] = firm.reputation
-    own[WINDOW_FILL] = firm.window_fill / rules.window
-    own[PHASE + HEAD_START] = game.phase == HEAD_START
-    own[PHASE + WARM_START] = game.phase == WARM_START
-    own[PHASE + COMPETITION] = game.phase == COMPETITION
-    own[PHASE_LEFT] = (game.phase_end - game.round) / (game.phase_end - game.phase_start)
-    own[TIME_LEFT] = (rules.n_rounds - game.round) / rules.n_rounds
-    own[SERVED] = firm.last_round_served == game.round - 1
+    features, own = firm.observation, firm.n_arms * N_ARM_FEATURES
+    features[unsigned(own + REPUTATION)] = firm.reputation
+    features[unsigned(own + WINDOW_FILL)] = firm.window_fill / rules.window
+    features[unsigned(own + PHASE + HEAD_START)] = game.phase == HEAD_START
+    features[unsigned(own + PHASE + WARM_START)] = game.phase == WARM_START
+    features[unsigned(own + PHASE + COMPETITION)] = game.phase == COMPETITION
+    features[unsigned(own + PHASE_LEFT)] = (game.phase_end - game.round) / (game.phase_end - game.phase_start)
+    features[unsigned(own + TIME_LEFT)] = (rules.n_rounds - game.round) / rules.n_rounds
+    features[unsigned(own + SERVED)] = firm.last_round_served == game.round - 1
     if rules.public:
-        for rival in range(len(game.firms) - 1):
-            own[N_OWN_FEATURES + rival] = reputation(game.firms[rival + (rival >= firm_index)])
+        _observe_rivals(game, firm_index)
+
+
+@outline
+def _observe_rivals(game: Game, firm_index: int) -> None:
+    firm = game.firms[firm_index]
+    start = firm.n_arms * N_ARM_FEATURES + N_OWN_FEATURES
+    for rival in range(len(game.firms) - 1):
+        firm.observation[start + rival] = reputation(game.firms[rival + (rival >= firm_index)])
+
+
+@outline
+def _observe_all_arms(firm: Firm) -> None:
+    for arm in range(firm.n_arms):
+        _observe_arm(firm, arm)
 
 
 @inline
 def _observe_arm(firm: Firm, arm: int) -> None:
-    pulls, start = firm.pulls[arm], arm * N_ARM_FEATURES
-    mean = (firm.successes[arm] + 1) / (pulls + 2)
-    firm.observation[start + MEAN] = mean
-    firm.observation[start + SPREAD] = math.sqrt(12.0 * mean * (1.0 - mean) / (pulls + 3))
-    firm.observation[start + NOVELTY] = 1.0 / (pulls + 1)
+    features, pulls, start = firm.observation, firm.pulls[unsigned(arm)], arm * N_ARM_FEATURES
+    mean = (firm.successes[unsigned(arm)] + 1) / (pulls + 2)
+    features[unsigned(start + MEAN)] = mean
+    features[unsigned(start + SPREAD)] = math.sqrt(12.0 * mean * (1.0 - mean) / (pulls + 3))
+    features[unsigned(start + NOVELTY)] = 1.0 / (pulls + 1)
 
 
 def arm_counts(observation: NDArray[np.float32], n_arms: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

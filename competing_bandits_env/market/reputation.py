@@ -1,6 +1,6 @@
 """A firm's reputation: the mean reward of its last customers."""
 
-from competing_bandits_env.market.compiler import inline
+from competing_bandits_env.market.compiler import inline, unsigned
 from competing_bandits_env.market.state import Firm
 
 
@@ -13,11 +13,11 @@ def clear_reputation(firm: Firm) -> None:
 def add_to_reputation(firm: Firm, reward: int) -> None:
     window, slot = firm.window, firm.window_next
     if firm.window_fill == len(window):
-        firm.window_sum += reward - window[slot]
+        firm.window_sum += reward - window[unsigned(slot)]
     else:
         firm.window_sum += reward
         firm.window_fill += 1
-    window[slot] = reward
+    window[unsigned(slot)] = reward
     firm.window_next = 0 if slot + 1 == len(window) else slot + 1
 
 

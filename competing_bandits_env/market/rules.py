@@ -1,7 +1,7 @@
 """The course of a game: its start, its three phases and what happens in a round."""
 
 from competing_bandits_env.market.choice import NOBODY, choose_firm
-from competing_bandits_env.market.compiler import inline, outline
+from competing_bandits_env.market.compiler import inline, outline, unsigned
 from competing_bandits_env.market.draws import bits_at, uniform_at
 from competing_bandits_env.market.externality import liking_chance, reweigh_arm, weigh_all_arms
 from competing_bandits_env.market.reputation import add_to_reputation, clear_reputation, reputation
@@ -66,8 +66,8 @@ def forget(firm: Firm) -> None:
 def learn(firm: Firm, arm: int, reward: int) -> None:
     firm.customers += 1
     firm.last_arm, firm.last_reward = arm, reward
-    firm.pulls[arm] += 1
-    firm.successes[arm] += reward
+    firm.pulls[unsigned(arm)] += 1
+    firm.successes[unsigned(arm)] += reward
 
 
 @outline
@@ -104,7 +104,7 @@ def serve_customer(game: Game, rules: Rules, firm_index: int) -> None:
     firm = game.firms[firm_index]
     arm = firm.action
     cell = (game.round - game.phase_start) * rules.n_arms + arm
-    mean = game.means[arm]
+    mean = game.means[unsigned(arm)]
     reward = int(uniform_at(game.reward_key, cell) < mean)
     if len(game.tastes) > 0:
         chance = liking_chance(_tastes_for(game, firm_index).weights, arm)
@@ -119,7 +119,7 @@ def serve_customer(game: Game, rules: Rules, firm_index: int) -> None:
     game.regret += game.best_mean - mean
 
 
-@outline
+@inline
 def _spread_word(game: Game, rules: Rules) -> None:
     """Let this round's rewards make their arms more popular, from the next round on."""
     for index in range(game.first_server, game.last_server + 1):
@@ -130,21 +130,22 @@ def _spread_word(game: Game, rules: Rules) -> None:
 
 
 @inline
-def close_round(game: Game, rules: Rules) -> None:
-    """Move on once every customer of the round is served, and find who has the next."""
+def close_round(game: Game, rules: Rules, server: int) -> int:
+    """Move on once the round's customers are served. `server` had the first; return who has the next."""
     if len(game.tastes) > 0:
         _spread_word(game, rules)
     game.round += 1
     if game.round == game.phase_end:
         if game.phase != COMPETITION:
             _open_phase(game, rules)
+            server = game.first_server
     elif game.phase == COMPETITION:
-        previous = game.first_server
-        chosen = choose_firm(game, rules, previous)
-        game.first_server = game.last_server = chosen
-        game.end_of_game = game.round - game.phase_start if chosen != previous else game.end_of_game
+        previous, server = server, choose_firm(game, rules, server)
+        game.first_server = game.last_server = server
+        game.end_of_game = max(game.end_of_game, (game.round - game.phase_start) * (server != previous))
     if game.round == game.next_trace:
         _trace(game, rules)
+    return server
 
 
 @outline

@@ -20,6 +20,8 @@ MEANS = 4  # the means from a callable instance
 NEW = 5  # to be started
 OVER = 6
 
+RUNNING, TERMINATED, TRUNCATED = range(3)  # a report's ending
+
 
 class Rules(Struct):
     """The settings as numbers. A named option is its position in the tuple that config.py lists."""
@@ -145,6 +147,18 @@ class Game(Struct):
     trace_points: int
 
 
+class Report(Struct):
+    """What a learner is told at the end of a step. After the first two fields comes its info."""
+
+    reward: float
+    ending: int
+    round: int
+    customers: int
+    last_arm: int
+    last_reward: int
+    market_share: float
+
+
 class Batch(Struct):
     rules: Rules
     games: Sequence[Game]
@@ -154,4 +168,4 @@ class Batch(Struct):
     n_learners: int  # in each game
     budget: int  # customers to serve before returning to Python
     actions: NDArray[np.int64]
-    reports: NDArray[np.int64]
+    reports: Sequence[Report]  # like the actions, one for each learner of each game

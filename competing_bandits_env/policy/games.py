@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from competing_bandits_env.market import engine
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.instances import call_instance
-from competing_bandits_env.market.memory import allocate_batch, allocate_traces, traced_rounds
+from competing_bandits_env.market.memory import allocate_batch
 from competing_bandits_env.market.state import (
     BAD_ARM,
     LEARNER,
@@ -36,8 +36,9 @@ class Games:
     Attributes:
         games: A table with a row for each slot. See `market.state.Game`.
         firms: A table of shape (slots, firms). See `market.state.Firm`.
+        traces: Each game's trajectory, with a point after every `trace_every` rounds. Empty if that is 0.
         actions: The learners' next actions, slot by slot.
-        reports: What the learners were last told. The rows are named in `market.engine`.
+        reports: What the learners were last told. See `market.state.Report`.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class Games:
         pools: Sequence[Sequence[BasePolicy]],
         n_slots: int = 1,
         observation: str = "private",
+        trace_every: int = 0,
     ) -> None:
         self.config, self.n_slots, self.n_learners = config, n_slots, config.n_firms - len(pools)
         distinct = {id(policy): policy for pool in pools for policy in pool}
@@ -55,15 +57,15 @@ class Games:
         self.policies: list[BasePolicy | None] = [None, *distinct.values()]
         self.observation = "public" if observation == "public" else needed_observation(distinct.values())
         memory_size = max((policy.memory_size(config) for policy in distinct.values()), default=0)
-        self.batch, self.games, self.firms, self.tastes = allocate_batch(
-            config, n_slots, self.n_learners, self.observation, memory_size
+        self.batch, self.games, self.firms, self.tastes, self.traces = allocate_batch(
+            config, n_slots, self.n_learners, self.observation, memory_size, trace_every
         )
         strategy_of = {key: index for index, key in enumerate(distinct, 1)}
         seats = [[0]] * self.n_learners + [[strategy_of[id(policy)] for policy in pool] for pool in pools]
         self.batch.link("pools", np.concatenate(seats, dtype=np.int64))
         self.batch.link("pool_ends", np.cumsum([len(seat) for seat in seats], dtype=np.int64))
-        self.traces: Table | None = None
-        self._rotated = False
+        self.trace_every = trace_every
+        self.seat_learners(0)
         self._columns = FirmColumns(self.firms)
         self._drivers = {
             index: driver
@@ -76,7 +78,7 @@ class Games:
         """Set up all that is valid in this process alone: addresses, and views of the tables."""
         self.address = self.batch.address
         self.actions: NDArray[np.int64] = self.batch["actions"][0]
-        self.reports: NDArray[np.int64] = self.batch["reports"].reshape(engine.N_REPORTS, -1)
+        self.reports: NDArray[np.void] = self.batch["reports"][0]
         self.refresh_policies()
 
     def refresh_policies(self) -> None:
@@ -99,24 +101,15 @@ class Games:
     def set_rule(self, name: str, value: int) -> None:
         self.batch["rules"][name] = value
 
-    def keep_traces(self, every: int) -> None:
-        """Record trajectories in games that start from now on, with a point after every `every` rounds."""
-        self.traces = allocate_traces(self.config, self.n_slots, every)
-        self.traced_rounds = traced_rounds(self.config, every)
-        self.games.link("trace", self.traces)
-        self.set_rule("trace_every", every)
-
-    def seat_learners(self, seats: NDArray[np.int64]) -> None:
+    def seat_learners(self, seats: NDArray[np.int64] | int) -> None:
         """In games that start from now on, make firm `seats[slot]` the first learner."""
         self.games["first_learner"][:] = seats
-        self._rotated = True
+        self._learner_rows = np.arange(self.n_slots) * self.config.n_firms + seats
 
     def learner_observations(self, slots: Any, size: int) -> NDArray[np.float32]:
         """A copy of the start of the first learner's observation in each of `slots`."""
-        observations = self.firms["observation"]
-        if self._rotated:
-            return observations[np.arange(self.n_slots)[slots], self.games["first_learner"][slots], :size]
-        return observations[slots, 0, :size].copy()
+        observations = self._columns["observation"].take(self._learner_rows[slots], axis=0)
+        return np.ascontiguousarray(observations[:, :size])
 
     def liking_chances(self) -> NDArray[np.float64]:
         """Each arm's chance of being liked: (slots, tastes, arms). There are 0, 1 or n_firms tastes."""

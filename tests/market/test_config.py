@@ -4,9 +4,9 @@ import re
 import gymnasium
 import numpy as np
 import pytest
-from support import ID
 
 from competing_bandits_env import MarketConfig, competing_bandits_v0, simulate
+from support import ID
 
 INTERFACES = [
     MarketConfig,

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-import reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import markets
 
+import reference
 from competing_bandits_env import arm_counts, competing_bandits_v0, simulate
+from support import markets
 
 SEEDS = st.integers(0, 2**64 - 1)
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from competing_bandits_env.envs.sb3 import MarketVecEnv, empty_infos
 from competing_bandits_env.extras import needs_extra
-from competing_bandits_env.market.engine import ENDING, ROUND, WON
 
 with needs_extra("train"):
     from stable_baselines3.common.vec_env import VecEnvWrapper
@@ -53,7 +52,7 @@ class Coach(VecEnvWrapper):
     def step_wait(self) -> tuple[Any, ...]:
         envs, lost = self.venv.envs, self._customers_lost()
         regret = self._regret(self.venv.actions)
-        over = self.venv.advance()[ENDING] != 0
+        over = self.venv.advance()["ending"] != 0
         played = self._competition_rounds()
         cut = ~over & (played > 0) & (self._rng.random(self.num_envs) * (self.patience + played) < 1)
         dones, observations = over | cut, envs.observations()
@@ -70,10 +69,11 @@ class Coach(VecEnvWrapper):
 
     def _competition_rounds(self) -> NDArray[np.int64]:
         config = self.venv.envs.config
-        return np.maximum(self.venv.envs.games.reports[ROUND] - config.head_start - config.warm_start, 0)
+        return np.maximum(self.venv.envs.games.reports["round"] - config.head_start - config.warm_start, 0)
 
     def _customers_lost(self) -> NDArray[np.int64]:
-        return self._competition_rounds() - self.venv.envs.games.reports[WON]
+        batch = self.venv.envs.games
+        return self._competition_rounds() - batch.firms["won"][self._slots, batch.games["first_learner"]]
 
     def _regret(self, arms: NDArray[np.int64]) -> NDArray[np.float64]:
         """What the learner expects to lose by these arms, against the arm with the highest mean."""

@@ -28,7 +28,8 @@ DEFAULT_PPO = {
     "market_learning_rate": 5e-4,
     "market_gamma": 0.999,
     "market_gae_lambda": 0.8,
-    "market_ent_coef": 0.01,
+    # Late in a game no arm changes who wins, so a larger bonus would erase what the first stage taught.
+    "market_ent_coef": 0.001,
 }
 _COUNTS = {
     "n_envs": 2,

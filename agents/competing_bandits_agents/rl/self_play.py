@@ -58,7 +58,7 @@ class SelfPlayVecEnv(MarketVecEnv):
         self._follow_model()
         return super().reset()
 
-    def advance(self) -> NDArray[np.int64]:
+    def advance(self) -> NDArray[np.void]:
         self._follow_model()
         return super().advance()
 

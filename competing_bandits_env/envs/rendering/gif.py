@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from competing_bandits_env.envs.rendering.picture import Image, draw_picture
-from competing_bandits_env.envs.rendering.scene import keep_history, take_scene
+from competing_bandits_env.envs.rendering.scene import history_step, take_scene
 from competing_bandits_env.files import atomic_path
 from competing_bandits_env.market.checks import check_choice, check_count, check_seed
 from competing_bandits_env.market.config import MarketConfig, resolve_config
@@ -36,8 +36,7 @@ def write_gif(
     config = resolve_config(config, settings, len(policies))
     # Most games are decided early, so the frames start close together.
     steps = np.linspace(0, 1, check_count("frames", frames, 1, MAX_FRAMES) + 1)[1:] ** 2
-    games = Games(config, [[policy] for policy in policies])
-    keep_history(games)
+    games = Games(config, [[policy] for policy in policies], trace_every=history_step(config))
     games.start(check_seed(seed), check_count("game", game, 0, MAX_GAMES))
     pictures = []
     for last_round in np.unique(np.ceil(steps * config.n_rounds).astype(int)):

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.memory import traced_rounds
 from competing_bandits_env.policy.games import Games
 
 _MAX_POINTS = 4096
@@ -13,9 +14,9 @@ _MAX_SHOWN = 6
 _PHASES = ("head start", "warm start", "competition")
 
 
-def keep_history(games: Games) -> None:
-    """Record what scenes need. A long game is thinned, so that a frame's cost does not grow with it."""
-    games.keep_traces(-(-games.config.n_rounds // _MAX_POINTS))
+def history_step(config: MarketConfig) -> int:
+    """The `trace_every` for scenes. A long game is thinned, so that a frame's cost does not grow with it."""
+    return -(-config.n_rounds // _MAX_POINTS)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,6 @@ class Scene:
 
 
 def take_scene(games: Games, slot: int = 0) -> Scene:
-    assert games.traces is not None
     config, firms, game = games.config, games.firms, games.games.rows[slot]
     points = game["trace_points"]
     reputations, won = (
@@ -63,7 +63,7 @@ def take_scene(games: Games, slot: int = 0) -> Scene:
         spreads=np.sqrt(beliefs * (1 - beliefs) / (pulls + 3)),
         shares=customers / max(customers.sum(), 1),
         reputation=firms["window_sum"][slot] / firms["window_fill"][slot].clip(1),
-        rounds=games.traced_rounds[:points],
+        rounds=traced_rounds(config, games.trace_every)[:points],
         reputations=reputations,
         servers=np.where(gained.any(axis=1), gained.argmax(axis=1), -1),
     )

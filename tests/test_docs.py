@@ -1,0 +1,59 @@
+"""Every code block of the README and the manual runs, as do the examples (SuperSuit 168).
+
+A page's blocks run in order in one empty folder, and its Python blocks share a namespace. A block with a
+`title` is written to that file. `sh` blocks set a machine up, and `.ci/run` runs those.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import run_python
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+EXAMPLES = [*(ROOT / "examples").glob("*.py"), *(ROOT / "examples" / "integrations").glob("*sb3*.py")]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```" in page.read_text()], ids=lambda page: page.name
+)
+def test_code_blocks(page, tmp_path):
+    steps = ["import pathlib, subprocess"]
+    blocks = BLOCK.findall(page.read_text())
+    assert 2 * len(blocks) == page.read_text().count("```")
+    for language, title, code in blocks:
+        if included := re.fullmatch(r'--8<-- "(.+)"\n', code):
+            # An example, which the test below or a nox session runs.
+            assert (
+                ROOT / included[1] in EXAMPLES or Path(included[1]).stem in (ROOT / "noxfile.py").read_text()
+            )
+        elif title:
+            steps.append(f"pathlib.Path({title!r}).write_text({code!r})")
+        elif language == "python":
+            steps.append(f"exec({code!r})")
+        elif language == "bash":
+            steps.append(f"subprocess.run(['bash', '-ec', {code!r}], check=True)")
+        else:
+            assert (language, page.name) == ("sh", "README.md")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    run_python("\n".join(steps), cwd=tmp_path, env=os.environ | {"PATH": path})
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES), ids=lambda example: example.name)
+def test_examples(example, tmp_path):
+    brief = ["100000"] if example.name == "train_ppo.py" else []
+    done = subprocess.run([sys.executable, example, *brief], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout, done.stderr
+
+
+def test_the_generated_tables_are_up_to_date():
+    done = subprocess.run(
+        [sys.executable, ROOT / "scripts" / "update_docs.py", "--check"], capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
