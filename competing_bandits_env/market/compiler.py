@@ -15,7 +15,7 @@ import numba
 import numpy as np
 from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import register_jitable
+from numba.core.typing.templates import infer_global
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,16 +23,25 @@ logger = logging.getLogger("competing_bandits_env")
 
 # The rules never allocate, so they need no reference counting; nor checks for division by zero.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_dispatchers: list[Any] = []  # their Numba types hold them only weakly
+
+
+def _for_compiled_callers(function: Function, forceinline: bool) -> Function:
+    """Like `register_jitable`, which would compile the function again for each kind of caller."""
+    dispatcher = numba.njit(forceinline=forceinline, no_cpython_wrapper=True, **_OPTIONS)(function)
+    infer_global(function, numba.typeof(dispatcher))
+    _dispatchers.append(dispatcher)
+    return function
 
 
 def inline(function: Function) -> Function:
     """Make a function callable from compiled code, which absorbs it. It must not allocate."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return _for_compiled_callers(function, forceinline=True)
 
 
 def outline(function: Function) -> Function:
     """Like `inline`, for large or rarely run functions that may stay out of a hot loop."""
-    return register_jitable(forceinline=False, **_OPTIONS)(function)
+    return _for_compiled_callers(function, forceinline=False)
 
 
 #: An index of this type needs no check for a negative value, which is worth sparing in the hottest code.

@@ -116,8 +116,12 @@ def _gamma(stream: Stream, shape: float) -> float:
         x = normal(stream)
         root = 1.0 + c * x
         if root > 0.0:
-            v, u, square = root * root * root, 1.0 - uniform(stream), x * x
-            if u < 1.0 - 0.0331 * square * square or math.log(u) < 0.5 * square + d * (1.0 - v + math.log(v)):
+            v, shortfall, square = root * root * root, uniform(stream), x * x
+            # The log of the chance of acceptance is at least -x^4 / (108 d min(1, root)), by the series for
+            # log(root). That is far tighter than the paper's bound, so the logarithms are seldom needed.
+            if shortfall * 108.0 * d * min(1.0, root) > square * square:
+                return d * v
+            if math.log(1.0 - shortfall) < 0.5 * square + d * (1.0 - v + math.log(v)):
                 return d * v
 
 

@@ -1,5 +1,6 @@
 """The memory behind an array of structures, as Python sees it."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Table:
         array = target.rows if isinstance(target, Table) else target
         if not (array.flags.c_contiguous and array.dtype == self._element(name)):
             raise TypeError(f"{name} needs a contiguous array of {self._element(name)}.")
-        starts = np.arange(np.prod(array.shape[:-1], dtype=np.int64)).reshape(array.shape[:-1])
+        starts = np.arange(math.prod(array.shape[:-1]), dtype=np.int64).reshape(array.shape[:-1])
         self.rows[name]["address"] = array.ctypes.data + starts * (array.shape[-1] * array.itemsize)
         self.rows[name]["length"] = array.shape[-1]
         self._targets[name], self._columns[name] = target, array

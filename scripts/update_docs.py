@@ -1,0 +1,70 @@
+"""Rewrite the manual's generated tables from the code. With --check, only report whether they are stale."""
+
+import re
+import sys
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+
+from competing_bandits_env import MarketConfig
+from competing_bandits_env.market import limits
+from competing_bandits_env.market.observation import ARM_FEATURES, OWN_FEATURES
+from competing_bandits_env.scenarios import SCENARIOS
+
+PAGE = Path(__file__).parent.parent / "docs" / "environment.md"
+
+
+def table(header: str, rows: Iterable[Iterable[object]]) -> str:
+    lines = [" | ".join(map(str, row)) for row in rows]
+    return "".join(f"| {line} |\n" for line in [header, " | ".join(["---"] * len(header.split("|"))), *lines])
+
+
+def keywords(settings: dict[str, object]) -> str:
+    return ", ".join(f"`{name}={value!r}`" for name, value in settings.items())
+
+
+TABLES = {
+    "settings": table(
+        "Setting | Default | Meaning",
+        (
+            (f"`{f.name}`", f"`{f.metadata['default']!r}`", f.metadata["meaning"])
+            for f in fields(MarketConfig)
+        ),
+    ),
+    "observation": table(
+        "Index | Feature | Meaning",
+        [
+            *((f"3a + {i}", f"`{name}`", text) for i, (name, text) in enumerate(ARM_FEATURES.items())),
+            *((f"3K + {i}", f"`{name}`", text) for i, (name, text) in enumerate(OWN_FEATURES.items())),
+        ],
+    ),
+    "scenarios": table(
+        "Id | Rival | Settings",
+        ((f"`{s.id}`", f"`{s.rival}`", keywords(dict(s.settings))) for s in SCENARIOS),
+    ),
+    "limits": table(
+        "What | At most",
+        [
+            ("Arms", f"{limits.MAX_ARMS:,}"),
+            ("Firms", f"{limits.MAX_FIRMS:,}"),
+            ("Window", f"{limits.MAX_WINDOW:,}"),
+            ("Rounds in each phase", f"{limits.MAX_ROUNDS:,}"),
+            ("`externality`", f"{limits.MAX_EXTERNALITY:,}"),
+            ("Games in one `simulate`", f"{limits.MAX_GAMES:,}"),
+            ("Copies in a vector environment", f"{limits.MAX_ENVS:,}"),
+            ("Frames in a GIF", f"{limits.MAX_FRAMES:,}"),
+            ("Each of: a batch's state, a result, its trajectories", f"{limits.MAX_BYTES / 1e9:g} GB"),
+        ],
+    ),
+}
+
+if __name__ == "__main__":
+    text = PAGE.read_text(encoding="utf-8")
+    pattern = r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)"
+    fresh = re.sub(
+        pattern, lambda found: f"{found[1]}\n{TABLES[found[2]]}\n{found[3]}", text, flags=re.DOTALL
+    )
+    if "--check" not in sys.argv:
+        PAGE.write_text(fresh, encoding="utf-8")
+    elif fresh != text:
+        sys.exit(f"{PAGE.name} is out of date. Run: python scripts/update_docs.py")
