@@ -4,6 +4,7 @@ Each subcommand is a module with `add_arguments(parser)` and `run(arguments)`, i
 """
 
 import argparse
+import gc
 import importlib
 import importlib.metadata
 import logging
@@ -69,6 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
+        gc.freeze()  # spares the exit a sweep through all of torch's objects
         return 130
     finally:
         logger.removeHandler(handler)
