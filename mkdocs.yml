@@ -4,6 +4,7 @@ theme:
   name: material
   font: false
   features: [content.code.copy, navigation.footer]
+extra_css: [style.css]
 strict: true
 validation:
   anchors: warn

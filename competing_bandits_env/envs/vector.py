@@ -111,13 +111,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
             }
         if self.render_mode == "human":
             self.render()
-        return (
-            observations,
-            reports["reward"].copy(),
-            ending == TERMINATED,
-            ending == TRUNCATED,
-            infos,
-        )
+        return observations, reports["reward"].copy(), ending == TERMINATED, ending == TRUNCATED, infos
 
     def render(self) -> Any:
         """A frame for each copy. The window of the `"human"` mode shows the first."""

@@ -55,10 +55,10 @@ class Games:
             policy.check_market(config)
         # Strategy 0 is the learner's.
         self.policies: list[BasePolicy | None] = [None, *distinct.values()]
-        self.observation = "public" if observation == "public" else needed_observation(distinct.values())
+        observation = "public" if observation == "public" else needed_observation(distinct.values())
         memory_size = max((policy.memory_size(config) for policy in distinct.values()), default=0)
         self.batch, self.games, self.firms, self.tastes, self.traces = allocate_batch(
-            config, n_slots, self.n_learners, self.observation, memory_size, trace_every
+            config, n_slots, self.n_learners, observation, memory_size, trace_every
         )
         strategy_of = {key: index for index, key in enumerate(distinct, 1)}
         seats = [[0]] * self.n_learners + [[strategy_of[id(policy)] for policy in pool] for pool in pools]
@@ -85,7 +85,7 @@ class Games:
         """Read the compiled policies' parameters again. Games under way go on with the new ones."""
         strategies = Table(Strategy, len(self.policies))
         self._parameters = [
-            describe_strategy(strategies.rows[i], p, self.config) for i, p in enumerate(self.policies)
+            _describe_strategy(strategies.rows[i], p, self.config) for i, p in enumerate(self.policies)
         ]
         self.batch.link("strategies", strategies)
         for field in ("function", "params"):
@@ -181,7 +181,7 @@ class Games:
                 self.games["means"][slot] = call_instance(instance, key, self.config.n_arms)
 
 
-def describe_strategy(row: Any, policy: BasePolicy | None, config: MarketConfig) -> NDArray[np.float64]:
+def _describe_strategy(row: Any, policy: BasePolicy | None, config: MarketConfig) -> NDArray[np.float64]:
     """Fill in one `Strategy`. Keep the returned parameters alive for as long as it is used."""
     parameters = np.zeros(0)
     if isinstance(policy, CompiledPolicy):
