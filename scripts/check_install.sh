@@ -43,7 +43,7 @@ pip install --quiet "$wheel[studies]"
 competing-bandits reproduce --only table-2 --out from-wheel
 
 pip uninstall --quiet --yes competing-bandits-env
-pip install --quiet "competing-bandits-env[studies] @ git+file://$project"
+pip install --quiet "git+file://$project"
 use_it
 competing-bandits reproduce --only table-2 --out from-git
 cmp from-wheel/table-2.csv from-git/table-2.csv
