@@ -99,7 +99,7 @@ def test_the_command_line_has_every_setting(capsys):
         ("play TS gredy", "Did you mean 'greedy'?"),
         ("play TS --horizn 5", "Did you mean '--horizon'?"),
         ("play TS --horizon 2.5", "horizon must be a whole number"),
-        ("play TS --instance 0.5,nan", "instance"),
+        ("play TS --externality none --instance 0.5,nan", "instance[1] must be a number"),
         ("ply", "Did you mean 'play'?"),
     ],
 )

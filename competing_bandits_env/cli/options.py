@@ -18,7 +18,9 @@ def literal(text: str) -> Any:
     try:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError):
-        return text
+        if "," in text:  # so that the error names the item at fault
+            return [literal(item) for item in text.strip("[]()").split(",")]
+        return None if text.lower() == "none" else text
 
 
 def add_market_options(parser: argparse.ArgumentParser, skip: Collection[str] = ()) -> None:
