@@ -4,9 +4,7 @@ import numpy as np
 
 from competing_bandits_env import benchmark, make_policy
 from competing_bandits_env.policy import policy_names
-from competing_bandits_env.scenarios import SCENARIOS
-
-PAPER = ("greedy", "epsilon_greedy", "thompson")
+from competing_bandits_env.scenarios import PAPER_RIVALS, SCENARIOS
 
 
 def main() -> None:
@@ -26,7 +24,7 @@ def main() -> None:
     for index, scenario in enumerate(SCENARIOS):
         if set(scenario.settings) == {"instance"}:
             ours = shares[f"ppo_{scenario.settings['instance']}"][index]
-            best = max(shares[name][index] for name in PAPER)
+            best = max(shares[name][index] for name in PAPER_RIVALS)
             gains.append(ours - best)
             print(f"| {scenario.name} | {ours:.3f} | {best:.3f} | {gains[-1]:+.3f} |")
     print(f"| Mean | | | **{np.mean(gains):+.3f}** |")

@@ -20,6 +20,8 @@ class Scenario(NamedTuple):
 
 _INSTANCES = {"HeavyTail": "heavy_tail", "Uniform": "uniform", "Needle": "needle_in_haystack"}
 _RIVALS = {"DG": "greedy", "DEG": "epsilon_greedy", "TS": "thompson"}
+#: The duopoly paper's three algorithms, simplest first.
+PAPER_RIVALS = tuple(_RIVALS.values())
 
 SCENARIOS = (
     *(

@@ -6,12 +6,12 @@ Each subcommand is a module with `add_arguments(parser)` and `run(arguments)`, i
 import argparse
 import gc
 import importlib
-import importlib.metadata
 import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from competing_bandits_env.experiments.folders import package_version
 from competing_bandits_env.extras import MissingExtraError
 from competing_bandits_env.market.checks import check_names, suggestion
 from competing_bandits_env.market.compiler import logger
@@ -31,9 +31,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="competing-bandits", description="Firms that learn while competing for customers."
     )
-    parser.add_argument(
-        "--version", action="version", version=importlib.metadata.version("competing-bandits-env")
-    )
+    parser.add_argument("--version", action="version", version=package_version())
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     if words and not words[0].startswith("-"):
         check_names("command", words[:1], COMMANDS)

@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
-from competing_bandits_agents.rl.recipe import DEFAULT_PPO, FIRM_FILE, PAPER_RIVALS, Recipe
+from competing_bandits_agents.rl.recipe import DEFAULT_PPO, FIRM_FILE, Recipe
 from competing_bandits_env.cli.options import POLICY_HELP, add_market_options, literal, market_settings
+from competing_bandits_env.scenarios import PAPER_RIVALS
 
 _NUMBERS = {
     "steps": "Customers to learn from.",

@@ -19,10 +19,10 @@ from competing_bandits_env.market.checks import check_count, check_names, check_
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.registry import make_policies
+from competing_bandits_env.scenarios import PAPER_RIVALS
 
 MAX_POLICIES = 100
 _ARGUMENTS = ("n_games", "rivals", "simplest_first", "self_play", "seed", "workers", "progress", "config")
-_PAPER_SIMPLEST_FIRST = ("greedy", "epsilon_greedy", "thompson")
 
 
 class TournamentInterrupted(KeyboardInterrupt):
@@ -135,7 +135,7 @@ def _entrants(name: str, policies: Sequence[PolicyLike], config: MarketConfig) -
 
 
 def _order_by_simplicity(policies: list[BasePolicy], given: Sequence[str] | None) -> tuple[str, ...]:
-    rank = {type(make_policy(name)): place for place, name in enumerate(_PAPER_SIMPLEST_FIRST)}
+    rank = {type(make_policy(name)): place for place, name in enumerate(PAPER_RIVALS)}
     ranked = sorted(policies, key=lambda policy: rank.get(type(policy), len(rank)))
     labels = tuple(dict.fromkeys(policy.label for policy in ranked))
     if given is None:

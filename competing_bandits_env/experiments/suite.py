@@ -1,6 +1,5 @@
 """Scoring a firm on the fixed suite of markets."""
 
-import importlib.metadata
 import json
 import os
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from competing_bandits_env.experiments.folders import package_version
 from competing_bandits_env.experiments.intervals import mean_interval
 from competing_bandits_env.experiments.simulation import simulate
 from competing_bandits_env.files import atomic_path
@@ -51,7 +51,7 @@ class BenchmarkResult:
         return {
             "format_version": FORMAT_VERSION,
             "suite_version": SUITE_VERSION,
-            "package_version": importlib.metadata.version("competing-bandits-env"),
+            "package_version": package_version(),
             "seed": SUITE_SEED,
             **asdict(self),
         }

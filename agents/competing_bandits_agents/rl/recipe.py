@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from competing_bandits_env.market.checks import check_count, check_names, check_number
 from competing_bandits_env.market.limits import MAX_GAMES, MAX_SEED
 
-PAPER_RIVALS = ("greedy", "epsilon_greedy", "thompson")
 FIRM_FILE, CHECKPOINT_FILE, CURVE_FILE = "firm.safetensors", "checkpoint.safetensors", "learning_curve.png"
 
 #: `Coach` describes `patience` and the two stages. In each stage the learning rate falls linearly to zero.

@@ -31,6 +31,7 @@ class SelfPlayVecEnv(MarketVecEnv):
         self._n_markets = check_count("n_markets", n_markets, 1, MAX_ENVS // self._n_firms)
         self._settings = settings
         self._model: Any = None
+        self._rival: Any = None
         self._wrap(self._markets("random"))  # for the spaces, which a model needs before it exists
 
     def _markets(self, rival: Any) -> VectorMarketEnv:
@@ -64,7 +65,7 @@ class SelfPlayVecEnv(MarketVecEnv):
 
     def _follow_model(self) -> None:
         """A compiled rival holds a copy of the weights, so it must be told of each update."""
-        rival = getattr(self, "_rival", None)
+        rival = self._rival
         if isinstance(rival, TrainedFirm):
             actor = self._model.policy.actor
             if not np.array_equal(actor.ask.weight.detach().cpu(), rival.weights["ask.weight"]):
