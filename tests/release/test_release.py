@@ -1,0 +1,70 @@
+"""What release 0.1.0 played and stored must play, load and resume alike for good."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from stable_baselines3 import PPO
+
+import golden
+from competing_bandits_agents.rl import load_firm, storage, train
+from competing_bandits_env import benchmark, sweep
+from competing_bandits_env.cli import main
+
+STORED = Path(__file__).with_name("stored")
+GAMES = json.loads((STORED / "games.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    """A copy of the stored files, as the current folder."""
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "stored"))
+
+
+@pytest.mark.parametrize("name", golden.PLAYS)
+def test_the_same_games_are_played(name):
+    assert {key: golden.PLAYS[name](market) for key, market in golden.MARKETS.items()} == GAMES[name]
+
+
+def test_a_firm_and_an_sb3_model_play_the_same_games():
+    assert golden.simulated(STORED / "firm.safetensors", {}) == GAMES["stored"]["firm"]
+    assert golden.simulated(PPO.load(STORED / "sb3-model.zip"), {}) == GAMES["stored"]["sb3"]
+    assert load_firm(STORED / "firm.safetensors").record["settings"]["horizon"] == 40
+
+
+def test_a_checkpoint_resumes_to_the_same_weights(stored):
+    train("training", golden.TRAINING_RIVALS, **golden.TRAINING)
+    ours, theirs = (
+        storage.read(path, "checkpoint")[0]
+        for path in ("training/checkpoint.safetensors", "finished-checkpoint.safetensors")
+    )
+    for name in filter(lambda name: name.startswith("weights/"), theirs):
+        # Another processor rounds differently. The second half of the run moves weights 100 times as far.
+        np.testing.assert_allclose(ours[name], theirs[name], atol=2e-5)
+
+
+def test_a_half_finished_sweep_resumes_to_the_same_table(stored):
+    kept = {path: path.read_bytes() for path in Path("sweep/cells").iterdir()}
+    sweep("study.toml", "sweep")
+    theirs = pd.read_csv("finished-sweep.csv").filter(regex="(?<!_ci95)(?<!format_version)$")
+    pd.testing.assert_frame_equal(pd.read_csv("sweep/results.csv")[theirs.columns], theirs)
+    assert kept == {path: path.read_bytes() for path in kept}
+
+
+@pytest.mark.parametrize("command", [golden.TOURNAMENT, golden.REPORT])
+def test_a_folder_is_still_its_commands_and_loses_nothing(command, stored):
+    folder = Path(command.split()[-1])
+    results = {path.read_bytes() for path in folder.glob("*.csv")}
+    assert main([*command.split(), "--seed", "1"]) == 2
+    assert main(command.split()) == 0
+    assert results <= {path.read_bytes() for path in folder.rglob("*.csv")}
+
+
+def test_a_benchmark_result_is_scored_alike():
+    theirs, ours = json.loads((STORED / "benchmark.json").read_bytes()), benchmark("greedy", 20)
+    assert [(row.name, row.share) for row in (*ours.scenarios, ours.score)] == [
+        (row["name"], pytest.approx(row["share"])) for row in (*theirs["scenarios"], theirs["score"])
+    ]
