@@ -2,11 +2,11 @@
 
 from competing_bandits_env import competing_bandits_v0
 from competing_bandits_env.envs.registration import register_environments
-from competing_bandits_env.experiments.grid import sweep
+from competing_bandits_env.experiments.payoffs.round_robin import tournament
 from competing_bandits_env.experiments.result import Result
-from competing_bandits_env.experiments.round_robin import tournament
 from competing_bandits_env.experiments.simulation import Interrupted, simulate
 from competing_bandits_env.experiments.suite import benchmark
+from competing_bandits_env.experiments.sweeps.grid import sweep
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.observation import arm_counts
 from competing_bandits_env.policy import BatchPolicy, Player, Policy, batched, compiled, make_policy

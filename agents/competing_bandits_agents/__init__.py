@@ -1,13 +1,13 @@
 """Reference policies: classic bandit algorithms and trained firms."""
 
-from competing_bandits_agents.balanced import Balanced
-from competing_bandits_agents.balanced_elimination import BalancedElimination
-from competing_bandits_agents.baselines import Oracle, Random
-from competing_bandits_agents.explore_then_commit import ExploreThenCommit
-from competing_bandits_agents.greedy import BayesIndex, EpsilonGreedy, Greedy
+from competing_bandits_agents.classic.balanced import Balanced
+from competing_bandits_agents.classic.balanced_elimination import BalancedElimination
+from competing_bandits_agents.classic.baselines import Oracle, Random
+from competing_bandits_agents.classic.explore_then_commit import ExploreThenCommit
+from competing_bandits_agents.classic.greedy import BayesIndex, EpsilonGreedy, Greedy
+from competing_bandits_agents.classic.thompson import Thompson
+from competing_bandits_agents.classic.ucb import UCB
 from competing_bandits_agents.rl.firm import TrainedFirm
-from competing_bandits_agents.thompson import Thompson
-from competing_bandits_agents.ucb import UCB
 
 __all__ = [
     "UCB",

@@ -11,10 +11,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from competing_bandits_env.experiments.folders import package_version
+from competing_bandits_env.checks import check_names, suggestion
+from competing_bandits_env.experiments.storage.folders import package_version
 from competing_bandits_env.extras import MissingExtraError
-from competing_bandits_env.market.checks import check_names, suggestion
-from competing_bandits_env.market.compiler import logger
+from competing_bandits_env.native.compiler import logger
 
 COMMANDS = {
     "play": "Play games between policies and print the market shares.",

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from competing_bandits_env.cli.options import literal
-from competing_bandits_env.experiments.grid import FORMATS, sweep
+from competing_bandits_env.experiments.sweeps.grid import FORMATS, sweep
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

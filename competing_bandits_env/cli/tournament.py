@@ -10,11 +10,11 @@ from competing_bandits_env.cli.options import (
     add_run_options,
     market_settings,
 )
-from competing_bandits_env.experiments.fingerprint import fingerprint
-from competing_bandits_env.experiments.folders import claim_folder
-from competing_bandits_env.experiments.payoffs import Tournament
-from competing_bandits_env.experiments.round_robin import RoundRobin, TournamentInterrupted
-from competing_bandits_env.experiments.tables import write_table
+from competing_bandits_env.experiments.payoffs.round_robin import RoundRobin, TournamentInterrupted
+from competing_bandits_env.experiments.payoffs.table import Tournament
+from competing_bandits_env.experiments.storage.fingerprint import fingerprint
+from competing_bandits_env.experiments.storage.folders import claim_folder
+from competing_bandits_env.experiments.storage.tables import write_table
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.files import atomic_path
 from competing_bandits_env.market.config import MarketConfig

@@ -8,10 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
-from competing_bandits_env.envs.rendering.renderer import FRAMES_PER_SECOND, Renderer
-from competing_bandits_env.envs.rendering.scene import history_step
-from competing_bandits_env.market import engine
-from competing_bandits_env.market.checks import (
+from competing_bandits_env.checks import (
     check_choice,
     check_count,
     check_names,
@@ -19,6 +16,9 @@ from competing_bandits_env.market.checks import (
     is_list,
     refusal,
 )
+from competing_bandits_env.envs.rendering.renderer import FRAMES_PER_SECOND, Renderer
+from competing_bandits_env.envs.rendering.scene import history_step
+from competing_bandits_env.market import engine
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.market.observation import OBSERVATIONS, observation_size
 from competing_bandits_env.policy import BasePolicy, make_policy

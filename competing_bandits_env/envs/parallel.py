@@ -9,8 +9,8 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
+from competing_bandits_env.checks import check_names, refusal
 from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, info_of
-from competing_bandits_env.market.checks import check_names, refusal
 from competing_bandits_env.market.engine import REFUSED
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED
 

@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from competing_bandits_env.checks import check_seed
 from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, info_of, rival_pools
-from competing_bandits_env.market.checks import check_seed
 from competing_bandits_env.market.engine import REFUSED
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED
 from competing_bandits_env.policy import PolicyLike

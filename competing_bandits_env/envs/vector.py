@@ -8,8 +8,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
+from competing_bandits_env.checks import check_choice, check_count, check_seed, is_list, refusal
 from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, rival_pools
-from competing_bandits_env.market.checks import check_choice, check_count, check_seed, is_list, refusal
 from competing_bandits_env.market.engine import REFUSED
 from competing_bandits_env.market.limits import MAX_ENVS
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED, Report

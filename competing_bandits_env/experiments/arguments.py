@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from competing_bandits_env.market.checks import check_count
+from competing_bandits_env.checks import check_count
 from competing_bandits_env.market.limits import MAX_WORKERS
 from competing_bandits_env.policy import BasePolicy
 

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from competing_bandits_env.checks import check_count, check_number, refusal
 from competing_bandits_env.experiments.intervals import mean_interval
 from competing_bandits_env.extras import needs_extra
-from competing_bandits_env.market.checks import check_count, check_number, refusal
 
 Floats = NDArray[np.float64]
 

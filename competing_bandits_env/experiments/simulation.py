@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from competing_bandits_env.checks import check_count, check_names, check_seed
 from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.result import Result, Trajectories
 from competing_bandits_env.market import limits
-from competing_bandits_env.market.checks import check_count, check_names, check_seed
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.market.memory import game_bytes, trace_bytes, trace_points, traced_rounds
 from competing_bandits_env.market.state import OVER

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from competing_bandits_env.experiments.folders import package_version
+from competing_bandits_env.checks import check_count
 from competing_bandits_env.experiments.intervals import mean_interval
 from competing_bandits_env.experiments.simulation import simulate
+from competing_bandits_env.experiments.storage.folders import package_version
 from competing_bandits_env.files import atomic_path
-from competing_bandits_env.market.checks import check_count
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.limits import MAX_GAMES
 from competing_bandits_env.policy import PolicyLike, make_policy

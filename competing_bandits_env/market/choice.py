@@ -6,10 +6,10 @@ about the others from round to round.
 
 import math
 
-from competing_bandits_env.market.compiler import inline, outline
 from competing_bandits_env.market.draws import below_at, uniform_at
 from competing_bandits_env.market.reputation import reputation, reputation_lead
 from competing_bandits_env.market.state import Game, Rules
+from competing_bandits_env.native.compiler import inline, outline
 
 HARDMAX, HARDMAX_RANDOM, SOFTMAX = range(3)
 NOBODY = -1

@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from competing_bandits_env.market import limits
-from competing_bandits_env.market.checks import (
+from competing_bandits_env.checks import (
     check_choice,
     check_count,
     check_names,
@@ -16,6 +15,7 @@ from competing_bandits_env.market.checks import (
     is_list,
     refusal,
 )
+from competing_bandits_env.market import limits
 
 INSTANCES = ("heavy_tail", "uniform", "needle_in_haystack")
 CHOICES = ("hardmax", "hardmax_random", "softmax")

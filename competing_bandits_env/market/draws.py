@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.market.compiler import inline, outline
-from competing_bandits_env.market.structs import Struct
+from competing_bandits_env.native.compiler import inline, outline
+from competing_bandits_env.native.structs import Struct
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

@@ -2,7 +2,6 @@
 
 from numba import int64
 
-from competing_bandits_env.market.compiler import inline, kernel, outline, unsigned
 from competing_bandits_env.market.draws import bits_at, scramble, uniform_at
 from competing_bandits_env.market.instances import CALLABLE, draw_means
 from competing_bandits_env.market.observation import observe
@@ -24,7 +23,8 @@ from competing_bandits_env.market.state import (
     Game,
     Rules,
 )
-from competing_bandits_env.market.structs import call_at, struct_at
+from competing_bandits_env.native.compiler import inline, kernel, outline, unsigned
+from competing_bandits_env.native.structs import call_at, struct_at
 
 REFUSED = -1
 

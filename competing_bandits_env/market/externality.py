@@ -7,7 +7,7 @@ then the scale and the terms' total. `rewards` is S and `bias` is theta.
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.market.compiler import inline, outline
+from competing_bandits_env.native.compiler import inline, outline
 
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]

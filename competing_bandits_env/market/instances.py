@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from competing_bandits_env.market.checks import refusal
-from competing_bandits_env.market.compiler import outline
+from competing_bandits_env.checks import refusal
 from competing_bandits_env.market.config import INSTANCES, Instance, check_means
 from competing_bandits_env.market.draws import below, beta, uniform
 from competing_bandits_env.market.state import Game
+from competing_bandits_env.native.compiler import outline
 
 HEAVY_TAIL, UNIFORM, NEEDLE, LISTED, CALLABLE = range(5)
 

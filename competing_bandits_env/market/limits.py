@@ -9,7 +9,6 @@ MAX_GAMES = 10**8
 MAX_ENVS = 10**6
 MAX_WORKERS = 1_024
 MAX_FRAMES = 500
-MAX_SEED = 2**64 - 1
 MAX_BYTES = 4 * 10**9  # for each of: a batch's state, a result, its trajectories
 
 

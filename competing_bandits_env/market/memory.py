@@ -8,7 +8,7 @@ from competing_bandits_env.market.instances import LISTED, instance_code
 from competing_bandits_env.market.limits import check_size
 from competing_bandits_env.market.observation import observation_size
 from competing_bandits_env.market.state import OVER, Batch, Firm, Game, Report, Tastes, Trace
-from competing_bandits_env.market.table import Table
+from competing_bandits_env.native.table import Table
 
 # Arm-steps that one compiled call may play. Ctrl-C is noticed between calls.
 _WORK_PER_CALL = 2**19

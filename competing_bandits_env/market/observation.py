@@ -8,10 +8,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.market.compiler import inline, outline, unsigned
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.reputation import reputation
 from competing_bandits_env.market.state import COMPETITION, HEAD_START, WARM_START, Firm, Game, Rules
+from competing_bandits_env.native.compiler import inline, outline, unsigned
 
 OBSERVATIONS = ("private", "public")
 ARM_FEATURES = {

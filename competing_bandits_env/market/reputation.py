@@ -1,7 +1,7 @@
 """A firm's reputation: the mean reward of its last customers."""
 
-from competing_bandits_env.market.compiler import inline, unsigned
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.compiler import inline, unsigned
 
 
 @inline

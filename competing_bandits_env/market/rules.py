@@ -1,7 +1,6 @@
 """The course of a game: its start, its three phases and what happens in a round."""
 
 from competing_bandits_env.market.choice import NOBODY, choose_firm
-from competing_bandits_env.market.compiler import inline, outline, unsigned
 from competing_bandits_env.market.draws import bits_at, uniform_at
 from competing_bandits_env.market.externality import liking_chance, reweigh_arm, weigh_all_arms
 from competing_bandits_env.market.reputation import add_to_reputation, clear_reputation, reputation
@@ -15,6 +14,7 @@ from competing_bandits_env.market.state import (
     Rules,
     Tastes,
 )
+from competing_bandits_env.native.compiler import inline, outline, unsigned
 
 KEEPS_BOTH, KEEPS_DATA, KEEPS_REPUTATION = range(3)
 # Each use of chance has a key of its own under the game's. Rewards and likings have one for each phase,

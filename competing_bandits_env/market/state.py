@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.market.draws import Stream
-from competing_bandits_env.market.structs import Struct
+from competing_bandits_env.native.structs import Struct
 
 HEAD_START, WARM_START, COMPETITION = range(3)
 NO_ARM = -1

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
-from competing_bandits_env.market.compiler import Kernel, kernel
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.compiler import Kernel, kernel
 from competing_bandits_env.policy.views import FirmsView, FirmView
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.market.checks import refusal
+from competing_bandits_env.checks import refusal
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.observation import observation_size
 from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, Policy

@@ -7,10 +7,10 @@ import numba
 from numba.core.errors import NumbaError
 from numpy.typing import ArrayLike
 
-from competing_bandits_env.market.checks import check_count
-from competing_bandits_env.market.compiler import native_address
+from competing_bandits_env.checks import check_count
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.compiler import native_address
 from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, CompiledPolicy, Policy
 from competing_bandits_env.policy.views import FirmsView, FirmView
 

@@ -20,7 +20,7 @@ from competing_bandits_env.market.state import (
     PYTHON_POLICY,
     Strategy,
 )
-from competing_bandits_env.market.table import Table
+from competing_bandits_env.native.table import Table
 from competing_bandits_env.policy.base import BasePolicy, CompiledPolicy
 from competing_bandits_env.policy.drivers import bad_arm, make_driver
 from competing_bandits_env.policy.registry import needed_observation

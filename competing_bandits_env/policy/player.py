@@ -7,8 +7,7 @@ import numpy as np
 from numba import int64
 from numpy.typing import NDArray
 
-from competing_bandits_env.market.checks import check_choice, refusal
-from competing_bandits_env.market.compiler import kernel
+from competing_bandits_env.checks import check_choice, refusal
 from competing_bandits_env.market.engine import prepare_draws
 from competing_bandits_env.market.memory import allocate_firms
 from competing_bandits_env.market.observation import (
@@ -21,7 +20,8 @@ from competing_bandits_env.market.observation import (
 )
 from competing_bandits_env.market.rules import learn
 from competing_bandits_env.market.state import COMPETITION, NO_ARM, WARM_START, Firm
-from competing_bandits_env.market.structs import call_at, struct_at
+from competing_bandits_env.native.compiler import kernel
+from competing_bandits_env.native.structs import call_at, struct_at
 from competing_bandits_env.policy.base import CompiledPolicy
 from competing_bandits_env.policy.drivers import PlainDriver, bad_arm, make_driver
 from competing_bandits_env.policy.registry import PolicyLike, make_policy

@@ -16,7 +16,7 @@ from typing import Any
 
 from numba.extending import is_jitted
 
-from competing_bandits_env.market.checks import check_names, is_list, refusal, suggestion
+from competing_bandits_env.checks import check_names, is_list, refusal, suggestion
 from competing_bandits_env.policy.base import BasePolicy
 from competing_bandits_env.policy.functions import CompiledFunction, PlainFunction, PlainObject
 

@@ -7,11 +7,11 @@ from numba import float64, int64
 from numba.extending import overload_method
 from numpy.typing import NDArray
 
-from competing_bandits_env.market.compiler import kernel
 from competing_bandits_env.market.draws import uniform
 from competing_bandits_env.market.state import Firm
-from competing_bandits_env.market.structs import StructType, struct_at
-from competing_bandits_env.market.table import Table
+from competing_bandits_env.native.compiler import kernel
+from competing_bandits_env.native.structs import StructType, struct_at
+from competing_bandits_env.native.table import Table
 
 _firm_at = struct_at(Firm)
 _FIRM_BYTES = Firm.dtype.itemsize

@@ -6,7 +6,7 @@ import pytest
 from distributed import LocalCluster
 
 from competing_bandits_env import sweep
-from competing_bandits_env.experiments import cluster
+from competing_bandits_env.experiments.sweeps import cluster
 
 # The first worker to reach the cell with horizon 25 is killed in the middle of it.
 FATAL_POLICY = """

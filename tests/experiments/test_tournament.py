@@ -6,8 +6,8 @@ import pytest
 
 from competing_bandits_env import make_policy, simulate, tournament
 from competing_bandits_env.cli import main
+from competing_bandits_env.experiments.payoffs.round_robin import TournamentInterrupted
 from competing_bandits_env.experiments.plotting import save_figure
-from competing_bandits_env.experiments.round_robin import TournamentInterrupted
 
 SHORT = {"horizon": 200, "seed": 4}
 COMMAND = ["tournament", "--horizon", "100", "--games", "50"]

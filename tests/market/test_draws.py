@@ -5,7 +5,7 @@ from scipy import stats
 
 from competing_bandits_env import competing_bandits_v0, simulate
 from competing_bandits_env.market import draws
-from competing_bandits_env.market.structs import struct_at
+from competing_bandits_env.native.structs import struct_at
 
 SIGNIFICANCE = 1e-4
 stream_at = struct_at(draws.Stream)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_agents.rl import forward, storage
-from competing_bandits_env.market.checks import check_choice
+from competing_bandits_env.checks import check_choice
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.observation import ARM_FEATURES, N_OWN_FEATURES, OWN_FEATURES
 from competing_bandits_env.policy.base import CompiledPolicy

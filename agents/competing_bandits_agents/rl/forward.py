@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_agents.rl.rows import WIDTH, add_product, filled, load, maximum, store, total
-from competing_bandits_agents.scores import SCORES, changed_arms, highest
-from competing_bandits_env.market.compiler import inline
+from competing_bandits_agents.classic.scores import SCORES, changed_arms, highest
 from competing_bandits_env.market.observation import N_ARM_FEATURES
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.compiler import inline
+from competing_bandits_env.native.rows import WIDTH, add_product, filled, load, maximum, store, total
 from competing_bandits_env.policy.base import policy_kernel
 
 Floats = NDArray[np.float32]

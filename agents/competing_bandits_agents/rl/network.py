@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_agents.rl.rows import WIDTH
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.market.observation import N_ARM_FEATURES, N_OWN_FEATURES
+from competing_bandits_env.native.rows import WIDTH
 
 with needs_extra("train"):
     import torch

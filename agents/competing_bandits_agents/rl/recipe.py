@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
-from competing_bandits_env.market.checks import check_count, check_names, check_number
-from competing_bandits_env.market.limits import MAX_GAMES, MAX_SEED
+from competing_bandits_env.checks import MAX_SEED, check_count, check_names, check_number
+from competing_bandits_env.market.limits import MAX_GAMES
 
 FIRM_FILE, CHECKPOINT_FILE, CURVE_FILE = "firm.safetensors", "checkpoint.safetensors", "learning_curve.png"
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from competing_bandits_agents.rl.firm import TrainedFirm, check_rival_count
 from competing_bandits_agents.rl.network import EquivariantPolicy
-from competing_bandits_env.market.checks import refusal
+from competing_bandits_env.checks import refusal
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.observation import N_ARM_FEATURES, N_OWN_FEATURES
 from competing_bandits_env.policy import BasePolicy, BatchPolicy, FirmsView

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from competing_bandits_agents.rl.firm import TrainedFirm
 from competing_bandits_agents.rl.sb3_firm import from_sb3
+from competing_bandits_env.checks import check_count, check_seed
 from competing_bandits_env.envs.base import requested_config
 from competing_bandits_env.envs.sb3 import MarketVecEnv
 from competing_bandits_env.envs.vector import VectorMarketEnv
-from competing_bandits_env.market.checks import check_count, check_seed
 from competing_bandits_env.market.limits import MAX_ENVS
 
 

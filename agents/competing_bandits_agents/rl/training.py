@@ -11,11 +11,11 @@ from competing_bandits_agents.rl import storage
 from competing_bandits_agents.rl.firm import TrainedFirm, load_firm
 from competing_bandits_agents.rl.learner import Learner, one_thread
 from competing_bandits_agents.rl.recipe import CHECKPOINT_FILE, CURVE_FILE, FIRM_FILE, Recipe
+from competing_bandits_env.checks import check_names
 from competing_bandits_env.experiments.intervals import mean_interval
 from competing_bandits_env.experiments.plotting import new_figure, save_figure
 from competing_bandits_env.experiments.simulation import simulate
 from competing_bandits_env.extras import needs_extra
-from competing_bandits_env.market.checks import check_names
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.policy import BasePolicy, PolicyLike
 from competing_bandits_env.policy.registry import make_policies

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from competing_bandits_env.checks import check_choice, check_count, check_seed
 from competing_bandits_env.envs.rendering.picture import Image, draw_picture
 from competing_bandits_env.envs.rendering.scene import history_step, take_scene
 from competing_bandits_env.files import atomic_path
-from competing_bandits_env.market.checks import check_choice, check_count, check_seed
 from competing_bandits_env.market.config import MarketConfig, resolve_config
 from competing_bandits_env.market.limits import MAX_FRAMES, MAX_GAMES
 from competing_bandits_env.policy import PolicyLike

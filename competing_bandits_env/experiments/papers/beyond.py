@@ -7,9 +7,9 @@ import pandas as pd
 
 from competing_bandits_env.experiments.papers import duopoly, poster
 from competing_bandits_env.experiments.papers.section import Section
-from competing_bandits_env.experiments.payoffs import Tournament, listed
+from competing_bandits_env.experiments.payoffs.round_robin import tournament
+from competing_bandits_env.experiments.payoffs.table import Tournament, listed
 from competing_bandits_env.experiments.plotting import legend_above, new_figure
-from competing_bandits_env.experiments.round_robin import tournament
 from competing_bandits_env.policy import make_policy
 
 _POLICIES = {label: name for name, label in reversed(duopoly.LABELS.items())} | {

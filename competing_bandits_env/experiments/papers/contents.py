@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from competing_bandits_env.checks import check_names, is_list, refusal
 from competing_bandits_env.experiments.papers import isolation_sections, market_sections, poster_sections
 from competing_bandits_env.experiments.papers.beyond import externality_duopoly
 from competing_bandits_env.experiments.papers.duopoly import Duopoly
@@ -15,7 +16,6 @@ from competing_bandits_env.experiments.papers.table_sections import (
     fit_section,
     table_section,
 )
-from competing_bandits_env.market.checks import check_names, is_list, refusal
 
 CHAPTERS = {
     "findings": "The duopoly paper: findings",

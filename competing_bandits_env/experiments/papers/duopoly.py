@@ -4,9 +4,9 @@ import functools
 from typing import Any
 
 from competing_bandits_env.experiments.isolation import Isolation, isolation
-from competing_bandits_env.experiments.payoffs import Tournament
+from competing_bandits_env.experiments.payoffs.round_robin import tournament
+from competing_bandits_env.experiments.payoffs.table import Tournament
 from competing_bandits_env.experiments.result import Result
-from competing_bandits_env.experiments.round_robin import tournament
 from competing_bandits_env.experiments.simulation import simulate
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import make_policy

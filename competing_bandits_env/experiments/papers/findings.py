@@ -28,7 +28,7 @@ from competing_bandits_env.experiments.papers.verdicts import (
     opposite,
     within,
 )
-from competing_bandits_env.experiments.payoffs import listed
+from competing_bandits_env.experiments.payoffs.table import listed
 
 _NEEDLE = "needle_in_haystack"
 _PAIRS = np.triu_indices(3, 1)  # TS vs DEG, TS vs DG and DEG vs DG

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from competing_bandits_env.experiments.isolation import Isolation
-from competing_bandits_env.experiments.isolation_plots import draw_curve, draw_density, draw_half
+from competing_bandits_env.experiments.isolation.plots import draw_curve, draw_density, draw_half
 from competing_bandits_env.experiments.papers.duopoly import DISADVANTAGED, INSTANCES, Duopoly
 from competing_bandits_env.experiments.papers.section import Section
 from competing_bandits_env.experiments.plotting import legend_above, new_figure

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from competing_bandits_env.experiments.intervals import mean_interval
-from competing_bandits_env.experiments.isolation_plots import draw_curve
+from competing_bandits_env.experiments.isolation.plots import draw_curve
 from competing_bandits_env.experiments.papers.duopoly import (
     FIRM_COUNTS,
     HEAD_START,
@@ -13,7 +13,7 @@ from competing_bandits_env.experiments.papers.duopoly import (
 )
 from competing_bandits_env.experiments.papers.section import Section
 from competing_bandits_env.experiments.plotting import legend_above, new_figure
-from competing_bandits_env.experiments.tables import mean_columns
+from competing_bandits_env.experiments.storage.tables import mean_columns
 
 _SOPHISTICATION = ("DG", "DEG", "TS")
 

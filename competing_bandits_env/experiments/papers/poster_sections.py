@@ -20,7 +20,7 @@ from competing_bandits_env.experiments.papers.poster import (
 )
 from competing_bandits_env.experiments.papers.section import Section, interval_text
 from competing_bandits_env.experiments.plotting import COLOURS, legend_above, new_figure
-from competing_bandits_env.experiments.tables import mean_columns
+from competing_bandits_env.experiments.storage.tables import mean_columns
 
 # A rate is T^p ln^q T, given as (p, q). These are the poster's table and proposition at our four alphas.
 _Rate = tuple[float, float]

@@ -7,7 +7,7 @@ from typing import Any
 from competing_bandits_env.experiments.equilibria import beats, column_view
 from competing_bandits_env.experiments.intervals import mean_interval
 from competing_bandits_env.experiments.papers.section import interval_text
-from competing_bandits_env.experiments.payoffs import Tournament
+from competing_bandits_env.experiments.payoffs.table import Tournament
 
 Outcome = bool | None
 WORDS = {True: "holds", False: "fails", None: "undecided"}

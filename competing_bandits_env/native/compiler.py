@@ -23,6 +23,7 @@ logger = logging.getLogger("competing_bandits_env")
 
 # The rules never allocate, so they need no reference counting; nor checks for division by zero.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_CALLEES = ("native", "market", "policy")  # the folders whose functions other compiled code calls
 _dispatchers: list[Any] = []  # their Numba types hold them only weakly
 
 
@@ -55,9 +56,9 @@ def _file_digest(path: Path) -> bytes:
 
 @functools.cache
 def _source_digest(module: str) -> str:
-    """A hash of all that goes into a module's compiled code: the market, and its own file or package."""
+    """A hash of all that goes into a module's compiled code: the rules, and its own file or package."""
     own, package = Path(getattr(sys.modules[module], "__file__", __file__)), module.partition(".")[0]
-    sources = {own, *Path(__file__).parent.glob("*.py")}
+    sources = {own, *(file for part in _CALLEES for file in (Path(__file__).parents[1] / part).glob("*.py"))}
     if package != __name__.partition(".")[0]:
         for folder in getattr(sys.modules[package], "__path__", ()):
             sources |= set(Path(folder).rglob("*.py"))

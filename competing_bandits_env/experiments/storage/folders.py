@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from competing_bandits_env.experiments.tables import FORMAT_VERSION
+from competing_bandits_env.experiments.storage.tables import FORMAT_VERSION
 
 MANIFEST = "manifest.json"
 

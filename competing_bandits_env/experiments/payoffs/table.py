@@ -10,7 +10,7 @@ import numpy as np
 from competing_bandits_env.experiments import equilibria
 from competing_bandits_env.experiments.equilibria import Floats
 from competing_bandits_env.experiments.intervals import mean_interval
-from competing_bandits_env.experiments.tables import mean_columns, setting_columns
+from competing_bandits_env.experiments.storage.tables import mean_columns, setting_columns
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.market.config import MarketConfig
 
@@ -116,13 +116,13 @@ class Tournament:
 
     def plot(self) -> "Figure":
         """A heat map of the row firm's share, with the pure equilibria outlined."""
-        from competing_bandits_env.experiments.payoff_plots import heat_map
+        from competing_bandits_env.experiments.payoffs.plots import heat_map
 
         return heat_map(self)
 
     def plot_replicator(self, duration: float = 100.0) -> "Figure":
         """The replicator dynamics over time."""
-        from competing_bandits_env.experiments.payoff_plots import replicator_plot
+        from competing_bandits_env.experiments.payoffs.plots import replicator_plot
 
         return replicator_plot(self, duration)
 

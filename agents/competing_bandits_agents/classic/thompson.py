@@ -13,11 +13,11 @@ The threshold is set from earlier rounds, so it affects the speed and never the 
 
 import math
 
-from competing_bandits_agents.posterior import FIRST_OF_TIES, BayesianPolicy, posterior
-from competing_bandits_env.market.compiler import inline, outline
+from competing_bandits_agents.classic.posterior import FIRST_OF_TIES, BayesianPolicy, posterior
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import beta, uniform
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.compiler import inline, outline
 from competing_bandits_env.policy.base import policy_kernel
 
 # firm.memory holds these, then each arm's chance of entering, then the list of contenders.

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from competing_bandits_env.checks import check_count, check_names, check_seed, is_list, refusal
 from competing_bandits_env.experiments.arguments import check_workers, distinct_labels
-from competing_bandits_env.experiments.payoffs import Tournament
+from competing_bandits_env.experiments.payoffs.table import Tournament
 from competing_bandits_env.experiments.progress import progress_bar
 from competing_bandits_env.experiments.result import Result
 from competing_bandits_env.experiments.simulation import simulate
 from competing_bandits_env.experiments.welfare import RegretMeter
 from competing_bandits_env.market import limits
-from competing_bandits_env.market.checks import check_count, check_names, check_seed, is_list, refusal
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.registry import make_policies

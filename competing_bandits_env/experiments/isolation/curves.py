@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from competing_bandits_env.checks import check_choice, check_count, check_names, check_seed, refusal
 from competing_bandits_env.experiments.arguments import distinct_labels
 from competing_bandits_env.experiments.intervals import mean_interval
 from competing_bandits_env.experiments.simulation import simulate
-from competing_bandits_env.experiments.tables import mean_columns
+from competing_bandits_env.experiments.storage.tables import mean_columns
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.market import limits
-from competing_bandits_env.market.checks import check_choice, check_count, check_names, check_seed, refusal
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.market.memory import traced_rounds
 from competing_bandits_env.policy import PolicyLike
@@ -95,7 +95,7 @@ class Isolation:
 
     def plot(self, rival: str = "greedy") -> "Figure":
         """Mean reputation, reputation relative to `rival`, and the distribution of the last reputations."""
-        from competing_bandits_env.experiments.isolation_plots import overview
+        from competing_bandits_env.experiments.isolation.plots import overview
 
         return overview(self, rival)
 

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from competing_bandits_agents.commitment import commit, committed_arm
-from competing_bandits_agents.laggards import FIRST_OF_TIES, laggard_size, lagging_arm
-from competing_bandits_agents.scores import check_ties, highest
-from competing_bandits_env.market.checks import check_choice, check_number
+from competing_bandits_agents.classic.commitment import commit, committed_arm
+from competing_bandits_agents.classic.laggards import FIRST_OF_TIES, laggard_size, lagging_arm
+from competing_bandits_agents.classic.scores import check_ties, highest
+from competing_bandits_env.checks import check_choice, check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel

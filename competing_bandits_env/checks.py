@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from competing_bandits_env.market.limits import MAX_SEED
+MAX_SEED = 2**64 - 1
 
 
 def refusal(name: str, value: Any, allowed: str) -> ValueError:

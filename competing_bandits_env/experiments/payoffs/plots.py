@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from competing_bandits_env.experiments.intervals import mean_interval
-from competing_bandits_env.experiments.payoffs import Tournament
+from competing_bandits_env.experiments.payoffs.table import Tournament
 from competing_bandits_env.experiments.plotting import COLOURS, Figure, new_figure
 
 _MOST_ANNOTATED = 15  # policies a side; with more, numbers would not fit in the cells

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.experiments.isolation import Curve, Isolation
+from competing_bandits_env.experiments.isolation.curves import Curve, Isolation
 from competing_bandits_env.experiments.plotting import COLOURS, Figure, new_figure
 from competing_bandits_env.extras import needs_extra
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.experiments.simulation import simulate
-from competing_bandits_env.experiments.study import Cell
-from competing_bandits_env.experiments.tables import mean_columns
+from competing_bandits_env.experiments.storage.tables import mean_columns
+from competing_bandits_env.experiments.sweeps.study import Cell
 from competing_bandits_env.experiments.welfare import RegretMeter
 from competing_bandits_env.files import atomic_path
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.market.structs import Struct
+from competing_bandits_env.native.structs import Struct
 
 
 class Table:

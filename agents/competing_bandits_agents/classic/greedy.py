@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from competing_bandits_agents.posterior import FIRST_OF_TIES, BayesianPolicy, posterior
-from competing_bandits_agents.scores import SCORES, changed_arms, leading_arm
-from competing_bandits_env.market.checks import check_number
-from competing_bandits_env.market.compiler import inline, outline, unsigned
+from competing_bandits_agents.classic.posterior import FIRST_OF_TIES, BayesianPolicy, posterior
+from competing_bandits_agents.classic.scores import SCORES, changed_arms, leading_arm
+from competing_bandits_env.checks import check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import below, uniform
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.compiler import inline, outline, unsigned
 from competing_bandits_env.policy.base import policy_kernel
 
 _BONUS, _EPSILON = FIRST_OF_TIES + 1, FIRST_OF_TIES + 2

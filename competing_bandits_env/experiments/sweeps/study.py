@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from competing_bandits_env.checks import MAX_SEED, check_count, check_names, is_list, refusal
 from competing_bandits_env.experiments.arguments import distinct_labels
-from competing_bandits_env.experiments.fingerprint import fingerprint
-from competing_bandits_env.experiments.tables import FORMAT_VERSION
+from competing_bandits_env.experiments.storage.fingerprint import fingerprint
+from competing_bandits_env.experiments.storage.tables import FORMAT_VERSION
 from competing_bandits_env.market import limits
-from competing_bandits_env.market.checks import check_count, check_names, is_list, refusal
 from competing_bandits_env.market.config import CHOICE_SETTINGS, SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.policy import BasePolicy, CompiledPolicy, make_policy
 
@@ -76,7 +76,7 @@ def _build(keys: Mapping[str, Any]) -> Study:
     if keys.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise refusal("format_version", keys["format_version"], f"{FORMAT_VERSION} for this release")
     n_games = check_count("n_games", keys.get("n_games", 1000), 1, limits.MAX_GAMES)
-    seed = check_count("seed", keys.get("seed", 0), 0, limits.MAX_SEED)
+    seed = check_count("seed", keys.get("seed", 0), 0, MAX_SEED)
     per_game = keys.get("per_game", False)
     if not isinstance(per_game, bool):
         raise refusal("per_game", per_game, "true or false")

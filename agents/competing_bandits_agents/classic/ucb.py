@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from competing_bandits_agents.scores import check_ties, highest
-from competing_bandits_env.market.checks import check_number
-from competing_bandits_env.market.compiler import inline, outline
+from competing_bandits_agents.classic.scores import check_ties, highest
+from competing_bandits_env.checks import check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.compiler import inline, outline
 from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
 
 _GAMMA, _FIRST_OF_TIES = range(2)  # firm.params

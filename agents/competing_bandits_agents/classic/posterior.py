@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from competing_bandits_agents.scores import check_ties
-from competing_bandits_env.market.checks import check_number, is_list, refusal
-from competing_bandits_env.market.compiler import inline, unsigned
+from competing_bandits_agents.classic.scores import check_ties
+from competing_bandits_env.checks import check_number, is_list, refusal
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.compiler import inline, unsigned
 from competing_bandits_env.policy.base import CompiledPolicy
 
 _PRIOR_A, _PRIOR_B, FIRST_OF_TIES = range(3)  # the first of firm.params

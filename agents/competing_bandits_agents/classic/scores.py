@@ -9,10 +9,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.market.checks import check_choice
-from competing_bandits_env.market.compiler import inline, outline, unsigned
+from competing_bandits_env.checks import check_choice
 from competing_bandits_env.market.draws import below
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.compiler import inline, outline, unsigned
 
 STARTED, LEADER, RUNNER_UP_SCORE, SCORES = range(4)
 TIES = ("random", "first")

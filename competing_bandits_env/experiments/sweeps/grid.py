@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from competing_bandits_env.checks import check_choice
 from competing_bandits_env.experiments.arguments import check_workers
-from competing_bandits_env.experiments.cells import Columns, cell_path, load_cell, play_cell, save_cell
-from competing_bandits_env.experiments.folders import claim_folder
 from competing_bandits_env.experiments.progress import progress_bar
-from competing_bandits_env.experiments.study import Study, StudyLike, load_study
-from competing_bandits_env.experiments.tables import FORMAT_VERSION, setting_columns, write_table
+from competing_bandits_env.experiments.storage.folders import claim_folder
+from competing_bandits_env.experiments.storage.tables import FORMAT_VERSION, setting_columns, write_table
+from competing_bandits_env.experiments.sweeps.cells import Columns, cell_path, load_cell, play_cell, save_cell
+from competing_bandits_env.experiments.sweeps.study import Study, StudyLike, load_study
 from competing_bandits_env.extras import needs_extra
-from competing_bandits_env.market.checks import check_choice
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +55,7 @@ def sweep(
         import pyarrow  # noqa: F401
     play: _Player = _play_here
     if scheduler is not None:
-        from competing_bandits_env.experiments.cluster import play_on_cluster
+        from competing_bandits_env.experiments.sweeps.cluster import play_on_cluster
 
         play = functools.partial(play_on_cluster, scheduler)
     with claim_folder(out, "sweep", loaded.identity) as folder:

@@ -5,9 +5,9 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
-from competing_bandits_env.experiments.cells import Columns, play_cell
-from competing_bandits_env.experiments.folders import package_version
-from competing_bandits_env.experiments.study import Cell, Study
+from competing_bandits_env.experiments.storage.folders import package_version
+from competing_bandits_env.experiments.sweeps.cells import Columns, play_cell
+from competing_bandits_env.experiments.sweeps.study import Cell, Study
 from competing_bandits_env.extras import needs_extra
 
 with needs_extra("cluster"):

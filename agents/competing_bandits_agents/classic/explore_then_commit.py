@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from competing_bandits_agents.commitment import COMMITTED, commit, committed_arm
-from competing_bandits_agents.scores import check_ties, highest
-from competing_bandits_env.market.checks import check_count
+from competing_bandits_agents.classic.commitment import COMMITTED, commit, committed_arm
+from competing_bandits_agents.classic.scores import check_ties, highest
+from competing_bandits_env.checks import check_count
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import below
 from competing_bandits_env.market.limits import MAX_ROUNDS

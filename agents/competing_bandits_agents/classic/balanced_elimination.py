@@ -5,11 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from competing_bandits_agents.commitment import commit, committed_arm
-from competing_bandits_agents.laggards import FIRST_OF_TIES, drop_arm, is_active, laggard_size, lagging_arm
-from competing_bandits_agents.scores import check_ties
-from competing_bandits_env.market.checks import check_number
-from competing_bandits_env.market.compiler import inline, outline
+from competing_bandits_agents.classic.commitment import commit, committed_arm
+from competing_bandits_agents.classic.laggards import (
+    FIRST_OF_TIES,
+    drop_arm,
+    is_active,
+    laggard_size,
+    lagging_arm,
+)
+from competing_bandits_agents.classic.scores import check_ties
+from competing_bandits_env.checks import check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.externality import (
     EXTRA_WEIGHTS,
@@ -18,6 +23,7 @@ from competing_bandits_env.market.externality import (
     weigh_all_arms,
 )
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.compiler import inline, outline
 from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
 
 _RADIUS, _ALPHA, _BIAS = range(FIRST_OF_TIES + 1, FIRST_OF_TIES + 4)  # firm.params

@@ -7,10 +7,10 @@ the list of active arms that are tied for the least reward, and a mark on each a
 
 import math
 
-from competing_bandits_agents.commitment import COMMITTED
-from competing_bandits_env.market.compiler import inline, outline
+from competing_bandits_agents.classic.commitment import COMMITTED
 from competing_bandits_env.market.draws import below
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.compiler import inline, outline
 
 FIRST_OF_TIES = 0
 _COUNT, _PICKED, _LIST = range(COMMITTED + 1, COMMITTED + 4)

@@ -3,8 +3,8 @@
 A policy that uses these keeps its choice in `firm.memory[COMMITTED]`.
 """
 
-from competing_bandits_env.market.compiler import inline
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.compiler import inline
 
 COMMITTED = 0  # holds the arm plus one, since memory starts at zero
 

@@ -1,0 +1,1 @@
+"""The classic bandit algorithms, one short file for each family."""

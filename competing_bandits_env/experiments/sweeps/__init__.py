@@ -1,0 +1,1 @@
+"""Studies: grids of markets and policies, played cell by cell."""

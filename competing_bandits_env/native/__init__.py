@@ -1,0 +1,1 @@
+"""Numba plumbing. Nothing outside this package imports Numba's internals."""
