@@ -1,4 +1,4 @@
-"""Run every integration example, each in a venv of its own because their pins conflict: `nox`."""
+"""Run every integration example, and the tests on the oldest and newest versions: `nox`."""
 
 import nox
 
@@ -52,3 +52,19 @@ def rl_zoo(session: nox.Session) -> None:
         *("--gym-packages", "competing_bandits_env", "--conf-file", f"{EXAMPLES}/rl_zoo_ppo.yml"),
         *("--n-timesteps", "50000", "--seed", "0", "--log-folder", session.create_tmp()),
     )
+
+
+def run_core_tests(session: nox.Session, *pins: str) -> None:
+    """The tests that need no torch. They cover all of our use of Numba's internals and of bytecode."""
+    session.install(".[studies]", "pytest", "pytest-xdist", "hypothesis", *pins)
+    session.run("pytest", "--numprocesses", "auto", "tests/market", "tests/policy", "tests/test_simulate.py")
+
+
+@nox.session(python="3.11")
+def oldest(session: nox.Session) -> None:
+    run_core_tests(session, "numba==0.61.0", "numpy==1.26.0", "gymnasium==1.2.2", "pettingzoo==1.26.0")
+
+
+@nox.session(python="3.14")
+def newest(session: nox.Session) -> None:
+    run_core_tests(session, "numba==0.68.*")

@@ -3,6 +3,7 @@
 import difflib
 import math
 import reprlib
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
@@ -14,13 +15,24 @@ MAX_SEED = 2**64 - 1
 
 def refusal(name: str, value: Any, allowed: str) -> ValueError:
     shown = repr(value) if isinstance(value, str) else reprlib.repr(_plain(value))
-    return ValueError(f"{name} must be {allowed}; got {shown}.")
+    return ValueError(f"{name} must be {allowed}; got {shown}.{odd_characters(shown)}")
 
 
 def suggestion(word: Any, known: Iterable[str]) -> str:
     """A sentence naming the nearest known word, or nothing if none is near."""
     near = difflib.get_close_matches(str(word).lower(), list(known), n=1)
     return f" Did you mean {near[0]!r}?" if near else ""
+
+
+def odd_characters(text: str) -> str:
+    """A sentence naming the quotes, spaces and dashes that a word processor puts in and that look plain."""
+    kinds = ("Pi", "Pf", "Zs", "Cf", "Pd", "Sm")
+    odd = {
+        unicodedata.name(c).lower(): None
+        for c in text
+        if not c.isascii() and unicodedata.category(c) in kinds
+    }
+    return f"\nThis has a {' and a '.join(odd)}. Type plain quotes, spaces and hyphens." if odd else ""
 
 
 def check_names(kind: str, names: Iterable[str], known: Collection[str]) -> None:

@@ -1,4 +1,4 @@
-"""Writing files so that a kill or a full disk leaves the earlier version whole."""
+"""Reading text, and writing files so that a kill or a full disk leaves the earlier version whole."""
 
 import os
 import uuid
@@ -20,3 +20,10 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError("The file must be saved as UTF-8.") from None

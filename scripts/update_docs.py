@@ -53,7 +53,11 @@ TABLES = {
             ("Games in one `simulate`", f"{limits.MAX_GAMES:,}"),
             ("Copies in a vector environment", f"{limits.MAX_ENVS:,}"),
             ("Frames in a GIF", f"{limits.MAX_FRAMES:,}"),
-            ("Each of: a batch's state, a result, its trajectories", f"{limits.MAX_BYTES / 1e9:g} GB"),
+            (
+                "A result, at 8 bytes a game for each firm and 40 more",
+                f"{limits.MAX_RESULT_BYTES / 1e9:g} GB",
+            ),
+            ("A batch's state, or a result's trajectories", f"{limits.MAX_BYTES / 1e9:g} GB"),
         ],
     ),
 }

@@ -72,6 +72,6 @@ def play_single(env, policy, seed=None):
 def run_python(program, **options):
     """Run a program in a new interpreter and return what it printed."""
     command = [sys.executable, "-c", textwrap.dedent(program)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=600, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -21,20 +21,20 @@ EXAMPLES = [*(ROOT / "examples").glob("*.py"), *(ROOT / "examples" / "integratio
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```" in page.read_text()], ids=lambda page: page.name
+    "page", [page for page in PAGES if "```" in page.read_text(encoding="utf-8")], ids=lambda page: page.name
 )
 def test_code_blocks(page, tmp_path):
     steps = ["import pathlib, subprocess"]
-    blocks = BLOCK.findall(page.read_text())
-    assert 2 * len(blocks) == page.read_text().count("```")
+    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
+    assert 2 * len(blocks) == page.read_text(encoding="utf-8").count("```")
     for language, title, code in blocks:
         if included := re.fullmatch(r'--8<-- "(.+)"\n', code):
             # An example, which the test below or a nox session runs.
-            assert (
-                ROOT / included[1] in EXAMPLES or Path(included[1]).stem in (ROOT / "noxfile.py").read_text()
-            )
+            assert ROOT / included[1] in EXAMPLES or Path(included[1]).stem in (
+                ROOT / "noxfile.py"
+            ).read_text(encoding="utf-8")
         elif title:
-            steps.append(f"pathlib.Path({title!r}).write_text({code!r})")
+            steps.append(f"pathlib.Path({title!r}).write_text({code!r}, encoding='utf-8')")
         elif language == "python":
             steps.append(f"exec({code!r})")
         elif language == "bash":

@@ -47,7 +47,7 @@ class Rule:
         return best(self.rewards / self.pulls + np.sqrt(optimism / self.pulls))
 
     def explore_then_commit(self):
-        if self.pulls.sum() < math.floor(math.sqrt(HORIZON)):
+        if self.pulls.sum() < self.options.get("customers", math.floor(math.sqrt(HORIZON))):
             return best(self.active)
         self.settled = self.settled or best(self.rewards)
         return self.settled
@@ -55,7 +55,8 @@ class Rule:
     def balanced(self):
         tau = math.log(math.log(HORIZON)) * math.log(HORIZON)
         by_rounds = self.options.get("stop") == "rounds"
-        if not self.settled and (self.pulls.sum() + 1 <= tau if by_rounds else self.rewards.min() < 2 * tau):
+        tau *= self.options.get("scale", 1 if by_rounds else 2)
+        if not self.settled and (self.pulls.sum() + 1 <= tau if by_rounds else self.rewards.min() < tau):
             return best(-self.rewards)
         self.settled = self.settled or best(self.rewards / self.pulls.clip(1))
         return self.settled
@@ -75,7 +76,10 @@ class Rule:
     [
         *((name, {}) for name in NAMES),
         ("ucb", {"gamma": 0.2}),
+        ("explore_then_commit", {"customers": 7}),
         ("balanced", {"stop": "rounds"}),
+        ("balanced", {"scale": 0.5}),
+        ("balanced", {"stop": "rounds", "scale": 3}),
         ("balanced_elimination", {"width": 0.8}),
     ],
 )

@@ -22,6 +22,7 @@ from competing_bandits_env import (
     make_policy,
     simulate,
 )
+from competing_bandits_env.market import limits
 from competing_bandits_env.market.memory import game_bytes
 from competing_bandits_env.policy.games import Games
 from support import ID, run_python
@@ -59,6 +60,22 @@ def test_a_request_past_a_limit_is_refused_before_allocating(request_, message):
 
     simulate(["DG", "TS"], 1)
     assert peak_bytes(refused) < 5e6
+
+
+def test_the_stated_number_of_games_is_accepted():
+    def stop(firm):
+        raise KeyboardInterrupt
+
+    with pytest.raises(Interrupted):
+        simulate([stop, "DG"], limits.MAX_GAMES)
+
+
+def test_switching_numba_off_is_named():
+    command = [sys.executable, "-c", "import competing_bandits_env"]
+    done = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    )
+    assert "ImportError: competing-bandits-env cannot run with NUMBA_DISABLE_JIT=1" in done.stderr
 
 
 def test_the_size_estimate_matches_what_is_allocated():
@@ -197,9 +214,8 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_firm(tmp_path):
         assert path.read_bytes() == before
 
 
-def test_other_settings_and_policies_compile_nothing():
-    simulate(["DG"], 1)
-    printed = run_python("""
+def test_a_later_process_compiles_nothing():
+    program = """
         import gymnasium
         from numba.core import event
         from competing_bandits_env import *
@@ -211,7 +227,9 @@ def test_other_settings_and_policies_compile_nothing():
             env = gymnasium.make("CompetingBandits-v0", n_arms=3)
             Player("ucb", env).act(*env.reset())
         print(len(names), len(compiles.buffer))
-    """).split()
+    """
+    run_python(program)  # each policy compiles at its first use on a machine
+    printed = run_python(program).split()
     assert int(printed[0]) >= 13 and printed[1] == "0"
 
 
@@ -245,7 +263,7 @@ def test_processes_compile_at_once_and_an_upgrade_runs_no_stale_code(installed):
     # Change a function that the cached loop calls, in another file, keeping the size and the date.
     callee = installed / "market" / "instances.py"
     stamp = callee.stat()
-    callee.write_text(callee.read_text().replace("= 0.7", "= 0.9"))
+    callee.write_text(callee.read_text(encoding="utf-8").replace("= 0.7", "= 0.9"))
     os.utime(callee, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
     assert needle() == "0.9"
 

@@ -3,6 +3,7 @@
 import argparse
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from competing_bandits_env.cli.options import (
     POLICY_HELP,
@@ -12,8 +13,9 @@ from competing_bandits_env.cli.options import (
 )
 from competing_bandits_env.experiments.payoffs.round_robin import RoundRobin, TournamentInterrupted
 from competing_bandits_env.experiments.payoffs.table import Tournament
-from competing_bandits_env.experiments.storage.fingerprint import fingerprint
-from competing_bandits_env.experiments.storage.folders import claim_folder
+from competing_bandits_env.experiments.storage import version_1
+from competing_bandits_env.experiments.storage.fingerprint import describe_market, describe_policies
+from competing_bandits_env.experiments.storage.folders import claim_folder, differences
 from competing_bandits_env.experiments.storage.tables import write_table
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.files import atomic_path
@@ -61,9 +63,14 @@ def run(arguments: argparse.Namespace) -> None:
         return _play(plan, None)
     names = ("n_games", "seed", "rows", "columns", "simplest_first", "symmetric")
     identity = {name: getattr(plan.table, name) for name in names}
-    identity["settings"] = config.to_dict()
-    identity["policies"] = {name: fingerprint(policy, name, {}, [config]) for name, policy in made.items()}
-    with claim_folder(arguments.out, "tournament", identity) as folder:
+
+    def check_old(theirs: dict[str, Any]) -> list[str]:
+        policies = {name: version_1.fingerprint(policy, name, {}, [config]) for name, policy in made.items()}
+        return differences(identity | {"settings": version_1.settings(config), "policies": policies}, theirs)
+
+    out = arguments.out
+    described = {"settings": describe_market(config, out), "policies": describe_policies(made.values(), out)}
+    with claim_folder(out, "tournament", identity | described, check_old) as folder:
         _play(plan, folder)
         _save(plan.table, folder)
     print(f"\nWrote payoffs.csv, summary.txt, heat-map.png and replicator.png to {folder}")

@@ -4,7 +4,9 @@ from typing import Any
 
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
+from competing_bandits_env.envs.base import OPTIONS
 from competing_bandits_env.envs.parallel import Observation, ParallelMarketEnv
+from competing_bandits_env.market.config import SETTINGS
 
 
 class AECMarketEnv(parallel_to_aec_wrapper):
@@ -15,14 +17,6 @@ class AECMarketEnv(parallel_to_aec_wrapper):
     def __init__(self, **settings: Any) -> None:
         super().__init__(ParallelMarketEnv(**settings))
         self.agents: list[str] = []
-
-    @property
-    def max_cycles(self) -> int | None:
-        return self.env.max_cycles
-
-    @max_cycles.setter
-    def max_cycles(self, rounds: int | None) -> None:
-        self.env.max_cycles = rounds
 
     def observe(self, agent: str) -> Observation:
         if self.env.game is None:
@@ -46,3 +40,11 @@ class AECMarketEnv(parallel_to_aec_wrapper):
                 f"The game has ended, so {self.agent_selection}'s action must be None; got {action!r}."
             )
         super().step(action)
+
+
+def _forwarded(name: str) -> property:
+    return property(lambda self: getattr(self.env, name), lambda self, value: setattr(self.env, name, value))
+
+
+for _name in {*SETTINGS, *OPTIONS, "np_random"} - {"render_mode"}:
+    setattr(AECMarketEnv, _name, _forwarded(_name))

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
 from competing_bandits_env.checks import check_names, refusal
-from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, info_of
+from competing_bandits_env.envs.base import OPTIONS, RENDER_METADATA, MarketEnvBase, info_of
+from competing_bandits_env.market.config import SETTINGS
 from competing_bandits_env.market.engine import REFUSED
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED
 
@@ -25,10 +26,12 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
     """
 
     metadata = {"name": "competing_bandits_v0", "is_parallelizable": True, **RENDER_METADATA}  # noqa: RUF012
+    _EVERY_ROUND = True
     _BOUND = (*MarketEnvBase._BOUND, "_actions", "_observations", "_reports")
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(1, None, **settings)
+        check_names("setting", settings, [name for name in (*SETTINGS, *OPTIONS) if name != "rivals"])
+        super().__init__(1, **settings)
         self.possible_agents = [f"firm_{index}" for index in range(self.config.n_firms)]
         self.agents: list[str] = []
         self.observation_spaces, self.action_spaces = {}, {}
@@ -83,14 +86,14 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
             observations[agent] = observation.copy()
             rewards[agent] = report[0]
             infos[agent] = info_of(report)
-        if self.render_mode == "human":
+        if self._render_mode == "human":
             self.render()
         ending = reports[0][1]
         if not ending:
             return observations, rewards, self._all_false.copy(), self._all_false.copy(), infos
         self._live, self.agents = False, []
-        terminated = dict.fromkeys(self.possible_agents, ending == TERMINATED)
-        truncated = dict.fromkeys(self.possible_agents, ending == TRUNCATED)
+        terminated = dict.fromkeys(self.possible_agents, bool(ending & TERMINATED))
+        truncated = dict.fromkeys(self.possible_agents, ending >= TRUNCATED)
         return observations, rewards, terminated, truncated, infos
 
     def check_action(self, agent: str, action: Any) -> int:

@@ -15,8 +15,6 @@ class RLlibMarketEnv(ParallelPettingZooEnv):
 
     def __init__(self, env_config: Mapping[str, Any] | None = None) -> None:
         super().__init__(ParallelMarketEnv(**(env_config or {})))
-        # The adapter has just reset the market. Copies of this object must still draw seeds of their own.
-        self.par_env.game = None
 
     def render(self) -> Any:
         return self.par_env.render()

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.envs.base import info_of
+from competing_bandits_env.checks import check_names, suggestion
+from competing_bandits_env.envs.base import OPTIONS, info_of
 from competing_bandits_env.envs.vector import VectorMarketEnv
 from competing_bandits_env.extras import needs_extra
+from competing_bandits_env.market.config import SETTINGS
 from competing_bandits_env.market.state import TRUNCATED
 from competing_bandits_env.policy import PolicyLike
 
@@ -79,6 +81,8 @@ class MarketVecEnv(VecEnv):
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
         self._check_all(f"set_attr({attr_name!r})", indices)
+        if not hasattr(self.envs, attr_name) and suggestion(attr_name, (*SETTINGS, *OPTIONS)):
+            check_names("setting", [attr_name], (*SETTINGS, *OPTIONS))
         setattr(self.envs, attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:

@@ -7,8 +7,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.checks import check_seed
-from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, info_of, rival_pools
+from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, info_of
 from competing_bandits_env.market.engine import REFUSED
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED
 from competing_bandits_env.policy import PolicyLike
@@ -28,7 +27,7 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
     _BOUND = (*MarketEnvBase._BOUND, "_actions", "_observation", "_report")
 
     def __init__(self, rivals: Sequence[PolicyLike] | None = None, **settings: Any) -> None:
-        super().__init__(1, rival_pools(rivals, settings), **settings)
+        super().__init__(1, rivals=rivals, **settings)
         self.observation_space, self.action_space = self._make_spaces()
 
     def _bind(self) -> None:
@@ -41,10 +40,9 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.float32], dict[str, Any]]:
         """Start game 0 of `seed`, or without a seed the next game of the last one. Options are ignored."""
-        if seed is not None:
-            super().reset(seed=check_seed(seed))
         self._start_next_game(seed)
-        if self.render_mode == "human":
+        self._np_random = self.np_random  # Gymnasium's checks read it directly
+        if self._render_mode == "human":
             self.render()
         return self._observation.copy(), info_of(self._report.item())
 
@@ -56,7 +54,10 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
             self._actions[0] = action
         except (TypeError, ValueError):
             self._actions[0] = -1
-        waiting = self._run(self._address, 1)
+        try:
+            waiting = self._run(self._address, 1)
+        except Exception as error:
+            raise self._failure(error) from None
         if waiting:
             if waiting == REFUSED:
                 raise self._bad_action("The action", action)
@@ -65,6 +66,12 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
         reward, ending = report[0], report[1]
         if ending:
             self._live = False
-        if self.render_mode == "human":
+        if self._render_mode == "human":
             self.render()
-        return self._observation.copy(), reward, ending == TERMINATED, ending == TRUNCATED, info_of(report)
+        return (
+            self._observation.copy(),
+            reward,
+            ending & TERMINATED != 0,
+            ending >= TRUNCATED,
+            info_of(report),
+        )

@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
 from competing_bandits_env.checks import check_choice, check_count, check_seed, is_list, refusal
-from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, rival_pools
+from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase
 from competing_bandits_env.market.engine import REFUSED
 from competing_bandits_env.market.limits import MAX_ENVS
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED, Report
@@ -45,7 +45,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
             check_choice("autoreset_mode", names.get(autoreset_mode, autoreset_mode), _MODES)
         ]
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
-        super().__init__(self.num_envs, rival_pools(rivals, settings), **settings)
+        super().__init__(self.num_envs, rivals=rivals, **settings)
         self._everywhere = np.ones(self.num_envs, bool)
         self.single_observation_space, self.single_action_space = self._make_spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -57,8 +57,6 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         """Start a new game in every copy, or in those where `options["reset_mask"]` is true."""
         slots = self._slots_to_reset(options)
         seeds, indices = self._next_games(seed)
-        if seed is not None and not is_list(seed):
-            super().reset(seed=int(seeds[0]))
         self.game, self._live = (int(seeds[0]), int(indices[0])), False
         self.games.start(seeds[slots], indices[slots], slots)
         self.games.play()
@@ -79,8 +77,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         """Each copy's next seed and game index."""
         games = self.games.games
         seeds, indices = games["seed"].copy(), games["index"] + 1
-        if self.game is None or (seed is not None and not is_list(seed)):
-            first = check_seed(None if is_list(seed) else seed)
+        if (first := self._new_seed(None if is_list(seed) else seed)) is not None:
             seeds, indices[:] = np.uint64(first) + np.arange(self.num_envs, dtype=np.uint64), 0
         if is_list(seed):
             if len(seed) != self.num_envs:
@@ -109,9 +106,9 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
                 "final_info": final_infos,
                 "_final_info": ended.copy(),
             }
-        if self.render_mode == "human":
+        if self._render_mode == "human":
             self.render()
-        return observations, reports["reward"].copy(), ending == TERMINATED, ending == TRUNCATED, infos
+        return observations, reports["reward"].copy(), ending & TERMINATED != 0, ending >= TRUNCATED, infos
 
     def render(self) -> Any:
         """A frame for each copy. The window of the `"human"` mode shows the first."""
@@ -131,7 +128,10 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         if arms.dtype.kind not in "iu":
             raise refusal("The type of the actions", str(arms.dtype), "an integer type")
         self.games.actions[:] = arms
-        waiting = self._run(self._address, 1)
+        try:
+            waiting = self._run(self._address, 1)
+        except Exception as error:
+            raise self._failure(error) from None
         if waiting == REFUSED:
             slot = np.argmax((arms < 0) | (arms >= self.config.n_arms))
             raise self._bad_action(f"actions[{slot}]", arms[slot])

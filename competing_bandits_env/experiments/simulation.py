@@ -89,7 +89,12 @@ class _Run:
         self._points = trace_points(config, every)
         self._trace_bytes = trace_bytes(config, every)
         result_bytes = n_games * 8 * (config.n_firms + 5)
-        limits.check_size(f"The result of n_games={n_games:,}", result_bytes, "Play fewer games at a time.")
+        limits.check_size(
+            f"The result of n_games={n_games:,}",
+            result_bytes,
+            "Play fewer games at a time.",
+            limits.MAX_RESULT_BYTES,
+        )
         limits.check_size(
             f"The trajectories of n_games={n_games:,} with {self._points:,} points each",
             n_games * self._trace_bytes,

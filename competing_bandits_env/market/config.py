@@ -16,6 +16,8 @@ from competing_bandits_env.checks import (
     refusal,
 )
 from competing_bandits_env.market import limits
+from competing_bandits_env.usercode.functions import UserFunction
+from competing_bandits_env.usercode.loading import load, split_options
 
 INSTANCES = ("heavy_tail", "uniform", "needle_in_haystack")
 CHOICES = ("hardmax", "hardmax_random", "softmax")
@@ -23,9 +25,22 @@ KEEPS = ("both", "data", "reputation")
 SCOPES = ("market", "firm")
 # Settings that belong to one choice rule: name -> (that rule, the default under it).
 CHOICE_SETTINGS = {"choice_epsilon": ("hardmax_random", 0.1), "choice_temperature": ("softmax", 0.05)}
-DEFAULT_ARMS = 10
+DEFAULT_FIRMS, DEFAULT_ARMS = 2, 10
 
 Instance = str | Sequence[float] | Callable[[np.random.Generator, int], ArrayLike]
+
+
+class InstanceFunction(UserFunction):
+    kind, arguments = "instance", ("rng", "n_arms")
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self.function(*arguments, **self.options) if arguments else super().__call__(**options)
+
+    @classmethod
+    def named(cls, text: str) -> Any:
+        path, options = split_options(text)
+        found = load(cls.kind, path)
+        return found if is_list(found) and not options else cls(found)(**options)
 
 
 def _setting(default: Any, meaning: str, shown: Any = None) -> Any:
@@ -37,13 +52,13 @@ def _setting(default: Any, meaning: str, shown: Any = None) -> Any:
 class MarketConfig:
     """The settings of a market, validated. Every interface takes them as keywords or as `config=`."""
 
-    n_firms: int = _setting(2, "Number of firms. Implied by a list of firms or rivals.")
+    n_firms: int = _setting(DEFAULT_FIRMS, "Number of firms. Implied by a list of firms or rivals.")
     n_arms: int = _setting(None, "Number of arms, K. Implied by a list of means.", DEFAULT_ARMS)
     instance: Instance = _setting(
         "heavy_tail",
         "The arms' means, drawn anew each game. heavy_tail: Beta(0.6, 0.6). uniform: U(0.25, 0.75). "
         "needle_in_haystack: one random arm 0.7, the rest 0.5. Or a list of means, or a callable "
-        "(rng, n_arms) that returns one.",
+        "(rng, n_arms) that returns one, which may be named as file.py:name.",
     )
     horizon: int = _setting(2000, "Rounds of competition, T.")
     warm_start: int = _setting(20, "Rounds in which every firm serves a customer of its own, T0.")
@@ -124,6 +139,11 @@ class MarketConfig:
         """The settings as keywords that rebuild this config."""
         return {name: getattr(self, name) for name in SETTINGS}
 
+    def changed(self) -> dict[str, Any]:
+        """The settings that are not at their default."""
+        defaults = MarketConfig(n_firms=self.n_firms).to_dict() | {"n_firms": DEFAULT_FIRMS}
+        return {name: value for name, value in self.to_dict().items() if value != defaults[name]}
+
     def replace(self, **changes: Any) -> "MarketConfig":
         """A copy with some settings changed, less any that a new choice rule or list of means outdates."""
         settings = self.to_dict()
@@ -137,9 +157,7 @@ class MarketConfig:
 SETTINGS = tuple(setting.name for setting in fields(MarketConfig))
 
 
-def resolve_config(
-    config: MarketConfig | None, settings: Mapping[str, Any], n_firms: int | None = None
-) -> MarketConfig:
+def resolve_config(config: Any, settings: Mapping[str, Any], n_firms: int | None = None) -> MarketConfig:
     """The config that `config=`, keyword settings and the number of firms given describe together."""
     if n_firms is not None:
         if settings.get("n_firms", n_firms) != n_firms:
@@ -149,8 +167,10 @@ def resolve_config(
         settings = {**settings, "n_firms": n_firms}
     if config is None:
         return MarketConfig(**settings)
+    if isinstance(config, Mapping):
+        config = MarketConfig(**config)
     if not isinstance(config, MarketConfig):
-        raise refusal("config", config, "a MarketConfig")
+        raise refusal("config", config, "a MarketConfig, or a dictionary of settings")
     return config.replace(**settings)
 
 
@@ -163,6 +183,8 @@ def check_means(name: str, means: Any) -> tuple[float, ...]:
 def _check_instance(instance: Any, n_arms: Any) -> tuple[Instance, int]:
     if n_arms is not None:
         n_arms = check_count("n_arms", n_arms, 1, limits.MAX_ARMS)
+    if isinstance(instance, str) and ":" in instance:
+        instance = InstanceFunction.named(instance)
     if isinstance(instance, str):
         return check_choice("instance", instance, INSTANCES), n_arms or DEFAULT_ARMS
     if callable(instance):

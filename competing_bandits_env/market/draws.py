@@ -138,3 +138,20 @@ def beta(stream: Stream, a: float, b: float) -> float:
         shift -= math.log(1.0 - uniform(stream)) / a if a < 1.0 else 0.0
         y *= math.exp(shift)
     return x / (x + y)
+
+
+UNIFORM, BETA, NORMAL = range(3)
+
+
+@inline
+def draw(stream: Stream, kind: int, a: float, b: float) -> float:
+    """One of the draws that a user's policy may ask for, with its parameters checked."""
+    if kind == UNIFORM:
+        return uniform(stream)
+    if kind == NORMAL:
+        if not b >= 0.0:
+            raise ValueError("The deviation of a normal draw must be at least 0.")
+        return a + b * normal(stream)
+    if not (0.0 < a < math.inf and 0.0 < b < math.inf):
+        raise ValueError("Both parameters of a Beta draw must be above 0, and finite.")
+    return beta(stream, a, b)

@@ -35,6 +35,14 @@ def draw_means(game: Game, instance: int) -> None:
         means[below(game.stream, len(means))] = 0.7
 
 
+def check_instance_repeats(instance: Callable[[np.random.Generator, int], ArrayLike], n_arms: int) -> None:
+    if not np.array_equal(call_instance(instance, 0, n_arms), call_instance(instance, 0, n_arms)):
+        raise ValueError(
+            "instance(rng, n_arms) gave different means for the same rng, so a seed would not fix the games. "
+            "It must draw from rng, not from np.random, and keep no state."
+        )
+
+
 def call_instance(
     instance: Callable[[np.random.Generator, int], ArrayLike], key: int, n_arms: int
 ) -> NDArray[np.float64]:

@@ -9,11 +9,12 @@ MAX_GAMES = 10**8
 MAX_ENVS = 10**6
 MAX_WORKERS = 1_024
 MAX_FRAMES = 500
-MAX_BYTES = 4 * 10**9  # for each of: a batch's state, a result, its trajectories
+MAX_BYTES = 4 * 10**9  # for a batch's state, and for trajectories
+MAX_RESULT_BYTES = 8 * 10**9  # which holds MAX_GAMES games of up to five firms
 
 
-def check_size(what: str, n_bytes: int, remedy: str) -> None:
-    if n_bytes > MAX_BYTES:
+def check_size(what: str, n_bytes: int, remedy: str, limit: int = MAX_BYTES) -> None:
+    if n_bytes > limit:
         raise ValueError(
-            f"{what} would take {n_bytes / 1e9:,.1f} GB; the limit is {MAX_BYTES / 1e9:g} GB. {remedy}"
+            f"{what} would take {n_bytes / 1e9:,.1f} GB; the limit is {limit / 1e9:g} GB. {remedy}"
         )

@@ -41,13 +41,13 @@ def trace_bytes(config: MarketConfig, every: int) -> int:
 def game_bytes(config: MarketConfig, observation: str, memory_size: int) -> int:
     """The memory that one game's state takes."""
     arms = 8 * config.n_arms
-    firm = Firm.dtype.itemsize + 2 * arms + 8 * (memory_size + 2) + _window_length(config)
+    firm = Firm.dtype.itemsize + 2 * arms + 8 * (memory_size + 3) + _window_length(config)
     firm += 4 * observation_size(config, observation) + Report.dtype.itemsize
     tastes = Tastes.dtype.itemsize + 2 * arms + 8 * EXTRA_WEIGHTS
     return Game.dtype.itemsize + arms + config.n_firms * firm + _n_tastes(config) * tastes
 
 
-def allocate_firms(config: MarketConfig, observation: str, memory_size: int, *shape: int) -> Table:
+def _allocate_firms(config: MarketConfig, observation: str, memory_size: int, *shape: int) -> Table:
     firms = Table(Firm, *shape)
     firms.allocate(
         pulls=config.n_arms,
@@ -71,7 +71,7 @@ def allocate_batch(
         "Use fewer environments, firms or arms, or a shorter window."
         + (" Rendering adds to it." if trace_every else ""),
     )
-    firms = allocate_firms(config, observation, memory_size, n_games, config.n_firms)
+    firms = _allocate_firms(config, observation, memory_size, n_games, config.n_firms)
     tastes = Table(Tastes, n_games, _n_tastes(config))
     tastes.allocate(rewards=config.n_arms, weights=config.n_arms + EXTRA_WEIGHTS)
     tastes.link("bias", np.full(config.n_arms, config.externality_bias, np.float64))
@@ -93,16 +93,16 @@ def allocate_batch(
 
     batch = Table(Batch, 1)
     batch.link("games", games)
-    batch.allocate(actions=n_games * n_learners, reports=n_games * n_learners)
+    batch.allocate(actions=n_games * n_learners, asked=n_games * config.n_firms, reports=n_games * n_learners)
     batch["n_learners"][:] = n_learners
     batch["budget"][:] = _WORK_PER_CALL // max(config.n_arms, config.n_firms, 8) + 2 * n_games
-    for name, value in _rules(config, observation).items():
+    for name, value in _rules(config).items():
         batch["rules"][name] = value
     batch["rules"]["trace_every"] = trace_every
     return batch, games, firms, tastes, traces
 
 
-def _rules(config: MarketConfig, observation: str) -> dict[str, float]:
+def _rules(config: MarketConfig) -> dict[str, float]:
     return {
         "n_arms": config.n_arms,
         "window": config.window,
@@ -117,5 +117,5 @@ def _rules(config: MarketConfig, observation: str) -> dict[str, float]:
         "incumbent": config.incumbent,
         "incumbent_keeps": KEEPS.index(config.incumbent_keeps),
         "externality": config.externality or 0.0,
-        "public": observation == "public",
+        "private_size": observation_size(config),
     }

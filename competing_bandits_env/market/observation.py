@@ -60,7 +60,7 @@ def observe(game: Game, rules: Rules, firm_index: int) -> None:
     features[unsigned(own + PHASE_LEFT)] = (game.phase_end - game.round) / (game.phase_end - game.phase_start)
     features[unsigned(own + TIME_LEFT)] = (rules.n_rounds - game.round) / rules.n_rounds
     features[unsigned(own + SERVED)] = firm.last_round_served == game.round - 1
-    if rules.public:
+    if len(features) > rules.private_size:
         _observe_rivals(game, firm_index)
 
 
@@ -96,3 +96,14 @@ def arm_counts(observation: NDArray[np.float32], n_arms: int) -> tuple[NDArray[n
     pulls = np.rint(1 / arms[..., NOVELTY::N_ARM_FEATURES] - 1)
     successes = np.rint(arms[..., MEAN::N_ARM_FEATURES] * (pulls + 2) - 1)
     return pulls.astype(np.int64), successes.clip(0, pulls).astype(np.int64)
+
+
+def is_observation(batch: NDArray[np.float32], n_arms: int) -> bool:
+    """Whether each row starts with features that hang together as the market's do."""
+    rows = np.asarray(batch, np.float64)
+    if not ((rows >= 0) & (rows <= 1)).all():
+        return False
+    arms, own = np.split(rows, [n_arms * N_ARM_FEATURES], axis=1)
+    mean, spread, novelty = (arms[:, feature::N_ARM_FEATURES] for feature in (MEAN, SPREAD, NOVELTY))
+    agree = np.allclose(spread**2 * (1 + 2 * novelty), 12 * mean * (1 - mean) * novelty, rtol=1e-2, atol=1e-5)
+    return agree and bool(novelty.all() and (own[:, PHASE : PHASE + 3].sum(axis=1) == 1).all())

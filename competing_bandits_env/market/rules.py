@@ -36,10 +36,11 @@ def open_market(game: Game, rules: Rules) -> None:
     game.best_mean = game.means[game.best_arm]
     for index in range(len(game.firms)):
         firm = game.firms[index]
-        forget(firm)
+        _forget(firm, and_memory=True)
         clear_reputation(firm)
+        firm.best_arm = game.best_arm if firm.told_best_arm else NO_ARM
         firm.key = bits_at(game.key, FIRM_KEYS + index)
-        firm.won = firm.total_reward = firm.paid = 0
+        firm.won = firm.total_reward = firm.paid = firm.busy = 0
         firm.action = NO_ARM
         firm.last_round_served = -2
     for index in range(len(game.tastes)):
@@ -51,19 +52,19 @@ def open_market(game: Game, rules: Rules) -> None:
 
 
 @outline
-def forget(firm: Firm) -> None:
+def _forget(firm: Firm, and_memory: bool) -> None:
     """Erase all that a firm has learned."""
     firm.customers = firm.last_reward = 0
     firm.last_arm = NO_ARM
     firm.observed_customers = -2
     for arm in range(firm.n_arms):
         firm.pulls[arm] = firm.successes[arm] = 0
-    for index in range(len(firm.memory)):
+    for index in range(len(firm.memory) * and_memory):
         firm.memory[index] = 0.0
 
 
 @inline
-def learn(firm: Firm, arm: int, reward: int) -> None:
+def _learn(firm: Firm, arm: int, reward: int) -> None:
     firm.customers += 1
     firm.last_arm, firm.last_reward = arm, reward
     firm.pulls[unsigned(arm)] += 1
@@ -76,7 +77,7 @@ def _open_phase(game: Game, rules: Rules) -> None:
         if rules.incumbent_keeps == KEEPS_DATA:
             clear_reputation(game.firms[rules.incumbent])
         elif rules.incumbent_keeps == KEEPS_REPUTATION:
-            forget(game.firms[rules.incumbent])
+            _forget(game.firms[rules.incumbent], not game.firms[rules.incumbent].keeps_memory)
     game.phase_start = game.round
     if game.round < rules.head_start:
         game.phase, game.phase_end = HEAD_START, rules.head_start
@@ -109,7 +110,7 @@ def serve_customer(game: Game, rules: Rules, firm_index: int) -> None:
     if len(game.tastes) > 0:
         chance = liking_chance(_tastes_for(game, firm_index).weights, arm)
         reward &= int(uniform_at(game.liking_key, cell) < chance)
-    learn(firm, arm, reward)
+    _learn(firm, arm, reward)
     add_to_reputation(firm, reward)
     firm.action = NO_ARM
     firm.last_round_served = game.round

@@ -15,12 +15,15 @@ NO_ARM = -1
 PLAYING = 0  # nothing: it only ran out of budget
 LEARNER = 1  # an action through an environment's step
 PYTHON_POLICY = 2  # an action from a policy that is not compiled
-BAD_ARM = 3  # a compiled policy chose an arm that does not exist
-MEANS = 4  # the means from a callable instance
-NEW = 5  # to be started
-OVER = 6
+MEANS = 3  # the means from a callable instance
+NEW = 4  # to be started
+OVER = 5
 
-RUNNING, TERMINATED, TRUNCATED = range(3)  # a report's ending
+TERMINATED, TRUNCATED = 1, 2  # the bits of a report's ending
+
+
+class BadAnswerError(ValueError):
+    """A compiled policy or rule returned what it must not. Its structure is `busy`, with the `answer`."""
 
 
 class Rules(Struct):
@@ -39,7 +42,8 @@ class Rules(Struct):
     incumbent: int
     incumbent_keeps: int
     externality: float
-    public: int
+    private_size: int  # of an observation
+    max_steps: int
     pays_satisfaction: int
     trace_every: int  # 0 keeps no trajectory
 
@@ -51,11 +55,15 @@ class Strategy(Struct):
     function: int  # the compiled function's address
     observes: int
     told_best_arm: int
+    every_round: int
+    keeps_memory: int
+    memory_size: int
+    observation_size: int
     params: NDArray[np.float64]
 
 
 class Firm(Struct):
-    """One firm in one game. A compiled policy receives this, so it holds only what the firm may know."""
+    """One firm in one game. A user's compiled policy sees only `policy.compiled_view.FIRM` of it."""
 
     n_arms: int
     horizon: int
@@ -91,6 +99,11 @@ class Firm(Struct):
     won: int  # competition customers
     total_reward: int
     paid: int  # RL reward handed out so far
+    told_best_arm: int
+    every_round: int
+    keeps_memory: int
+    busy: int  # inside a user's function, so any exception is that function's
+    answer: float
 
 
 class Tastes(Struct):
@@ -131,7 +144,8 @@ class Game(Struct):
     tastes: Sequence[Tastes]
     next_trace: int
     first_learner: int
-    stepped: int
+    steps: int
+    asks_all: int  # some firm must act in every round
 
     best_arm: int
     liking_key: np.uint64
@@ -168,4 +182,9 @@ class Batch(Struct):
     n_learners: int  # in each game
     budget: int  # customers to serve before returning to Python
     actions: NDArray[np.int64]
+    asked: NDArray[
+        np.int64
+    ]  # the first `n_asked` are the firms, counted through all games, that wait for Python
+    n_asked: int
+    n_needing_means: int
     reports: Sequence[Report]  # like the actions, one for each learner of each game

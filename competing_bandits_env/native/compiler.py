@@ -19,6 +19,12 @@ from numba.core.typing.templates import infer_global
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+if numba.config.DISABLE_JIT:
+    raise ImportError(
+        "competing-bandits-env cannot run with NUMBA_DISABLE_JIT=1, because its market exists only as "
+        "compiled code. Unset it. To debug a compiled policy, pass its function without the decorator."
+    )
+
 logger = logging.getLogger("competing_bandits_env")
 
 # The rules never allocate, so they need no reference counting; nor checks for division by zero.
@@ -90,14 +96,11 @@ class _Cache(caching.FunctionCache):
 class Kernel:
     """A compiled entry point with one signature, cached on disk and loaded at first use."""
 
-    _all: ClassVar[list["Kernel"]] = []
-
     def __init__(self, function: Callable[..., Any], signature: Any, **options: Any) -> None:
         self.__doc__ = function.__doc__
         self._signature = signature
         self._dispatcher = numba.njit(nogil=True, **_OPTIONS | options)(function)
         _source_digest(function.__module__)  # now, in case the files are upgraded under this process
-        Kernel._all.append(self)
 
     @functools.cached_property
     def call(self) -> Callable[..., Any]:
@@ -107,38 +110,31 @@ class Kernel:
     @functools.cached_property
     def address(self) -> int:
         """The function's address, for compiled callers."""
-        return native_address(self._load())
+        return _address(self._load())
 
     def _load(self) -> Any:
-        if self._compile():
-            # Compile everything in one go, so that no later setting or policy has to wait again.
-            for other in Kernel._all:
-                other._compile()
-        return self._dispatcher.overloads[self._dispatcher.signatures[0]]
-
-    def _compile(self) -> bool:
-        """Load or compile the function. True if it was compiled and cached just now."""
         dispatcher = self._dispatcher
         with global_compiler_lock:
-            if dispatcher.signatures:
-                return False
-            with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
-                dispatcher._cache = _Cache(dispatcher.py_func)
-            with _watched():
-                dispatcher.compile(self._signature)
-            return bool(dispatcher.stats.cache_misses) and isinstance(dispatcher._cache, _Cache)
+            if not dispatcher.signatures:
+                with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
+                    dispatcher._cache = _Cache(dispatcher.py_func)
+                with _watched():
+                    dispatcher.compile(self._signature)
+        return dispatcher.overloads[dispatcher.signatures[0]]
 
 
 class _Watcher(event.Listener):
     """Says once that compilation has begun, and raises a pending Ctrl-C between the compiler's passes."""
 
     announced: ClassVar[bool] = False
-    interrupted = False
+
+    def __init__(self, announce: bool) -> None:
+        self._announce, self.interrupted = announce, False
 
     def on_start(self, _: Any) -> None:
-        if not _Watcher.announced:
+        if self._announce and not _Watcher.announced:
             _Watcher.announced = True
-            logger.info("Compiling the market for this machine. Later runs reuse it.")
+            logger.info("Compiling for this machine. Later runs reuse it.")
         self.on_end(None)
 
     def on_end(self, _: Any) -> None:
@@ -147,9 +143,9 @@ class _Watcher(event.Listener):
 
 
 @contextlib.contextmanager
-def _watched() -> Iterator[None]:
+def _watched(announce: bool = True) -> Iterator[None]:
     """Python would drop a Ctrl-C that lands in one of LLVM's callbacks, so hold it for the watcher."""
-    watcher = _Watcher()
+    watcher = _Watcher(announce)
     with event.install_listener("numba:run_pass", watcher), contextlib.ExitStack() as stack:
         in_main_thread = threading.current_thread() is threading.main_thread()
         if in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
@@ -159,11 +155,47 @@ def _watched() -> Iterator[None]:
     watcher.on_end(None)
 
 
-def kernel(*arguments: Any, **options: Any) -> Callable[[Callable[..., Any]], Kernel]:
-    """Decorate a function of the given Numba types that returns an integer."""
-    return lambda function: Kernel(function, numba.int64(*arguments), **options)
+def kernel(
+    *arguments: Any, returns: Any = numba.int64, **options: Any
+) -> Callable[[Callable[..., Any]], Kernel]:
+    """Decorate a function of the given Numba types."""
+    return lambda function: Kernel(function, returns(*arguments), **options)
 
 
-def native_address(compiled: Any) -> int:
+def _address(compiled: Any) -> int:
     """Where a Numba compile result's machine code starts."""
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+class CompileError(Exception):
+    """Numba could not compile a function."""
+
+
+def compile_now(dispatcher: Any, signature: Any) -> tuple[int, Any]:
+    """Compile a `numba.njit` function. Return its address and the type of its result."""
+    try:
+        with _watched(announce=False):
+            dispatcher.compile(signature)
+    except Exception as error:  # Numba reports some faults in a function through its own internal errors
+        raise CompileError(str(error)) from None
+    compiled = dispatcher.overloads[tuple(getattr(signature, "args", signature))]
+    return _address(compiled), compiled.signature.return_type
+
+
+def options_of(function: Any) -> tuple[dict[str, Any], list[Any]]:
+    """The options of a `numba.njit` function that bear on its results, and its declared signatures."""
+    if not hasattr(function, "py_func"):
+        return {}, []
+    options = {
+        name: function.targetoptions[name]
+        for name in ("fastmath", "error_model")
+        if name in function.targetoptions
+    }
+    return options | {
+        "locals": dict(function.locals)
+    }, [] if function._can_compile else function.nopython_signatures
+
+
+def escapes_checks(value: Any) -> bool:
+    """Whether this is compiled code that takes arrays and cannot be compiled again with bounds checks."""
+    return type(value).__name__ in ("JitClassType", "GUFunc", "CFunc")

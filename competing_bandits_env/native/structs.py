@@ -102,7 +102,7 @@ def _field_pointer(
 
 
 @lower_getattr_generic(StructType)
-def _get_field(context: Any, builder: Any, owner: StructType, value: Any, name: str) -> Any:
+def get_field(context: Any, builder: Any, owner: StructType, value: Any, name: str) -> Any:
     field = owner.struct.field_types[name]
 
     def load(pointee: Any, skip: int = 0) -> Any:
@@ -172,6 +172,28 @@ def struct_at(struct: type[Struct]) -> Any:
         return struct.numba_type(types.int64), generate
 
     return at
+
+
+@intrinsic
+def with_length(typing_context: Any, array: Any, length: Any) -> Any:
+    """The same memory with another length. The caller must know that there is room."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        resized = context.make_array(array)(context, builder, values[0])
+        resized.nitems, resized.shape = values[1], cgutils.pack_array(builder, values[1:])
+        return resized._getvalue()
+
+    return array(array, types.int64), generate
+
+
+@intrinsic
+def copy_struct(typing_context: Any, target: Any, source: Any) -> Any:
+    """Copy every field. Arrays are then shared."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        cgutils.raw_memcpy(builder, *values, _WORD(target.struct.dtype.itemsize), 1)
+
+    return types.void(target, target), generate
 
 
 @intrinsic

@@ -58,3 +58,4 @@ class Table:
         self.rows, self._targets, self._columns = rows.copy(), {}, {}
         for name, target in targets.items():
             self.link(name, target if isinstance(target, Table) else target.copy())
+            self.rows[name]["length"] = rows[name]["length"]  # compiled code may have shortened some

@@ -8,10 +8,13 @@ from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
+from competing_bandits_env.checks import check_choice, check_count
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.observation import OBSERVATIONS
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import Kernel, kernel
 from competing_bandits_env.policy.views import FirmsView, FirmView
+from competing_bandits_env.usercode.functions import MAX_MEMORY, with_options
 
 
 class BasePolicy:
@@ -23,18 +26,26 @@ class BasePolicy:
 
     @property
     def label(self) -> str:
-        """The name in tables and plots: the class's, with any dataclass fields not at their default."""
-        if self._label is not None:
-            return self._label
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
-        fields: tuple[Any, ...] = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
-        values = {field: getattr(self, field.name) for field in fields if field.repr}
-        options = [f"{f.name}={value}" for f, value in values.items() if repr(value) != repr(f.default)]
-        return f"{name}({', '.join(options)})" if options else name
+        """The name in tables and plots, with any options that are not at their default."""
+        return self._default_label() if self._label is None else self._label
 
     @label.setter
     def label(self, label: str) -> None:
-        self._label = label
+        object.__setattr__(self, "_label", label)  # also for a frozen dataclass
+
+    def _default_label(self) -> str:
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
+        return with_options(name, self.changed_options())
+
+    def changed_options(self) -> dict[str, Any]:
+        """The dataclass fields that are not at their default."""
+        fields: tuple[Any, ...] = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        values = {field: getattr(self, field.name) for field in fields if field.repr}
+        return {field.name: value for field, value in values.items() if repr(value) != repr(field.default)}
+
+    def made_of(self) -> list[Any]:
+        """What decides a built-in policy's games, in a form that a new option does not change."""
+        return [type(self), self.changed_options()]
 
     def check_market(self, config: MarketConfig) -> None:
         """Raise a ValueError that names the mismatch if the policy cannot play this market."""
@@ -44,19 +55,32 @@ class BasePolicy:
         return 0
 
 
+def check_policy(policy: BasePolicy, config: MarketConfig) -> None:
+    check_choice(f"The observation of policy {policy.label!r}", policy.observation, OBSERVATIONS)
+    policy.check_market(config)
+    check_count(f"The memory of policy {policy.label!r}", policy.memory_size(config), 0, MAX_MEMORY)
+
+
 class Policy(BasePolicy, ABC):
     """A policy in plain Python. Each firm of each game plays a fresh copy of it, so it may keep state."""
 
     @abstractmethod
     def act(self, firm: FirmView) -> int:
-        """The arm for the next customer. That customer may go to a rival, so learn only in `learn`."""
+        """The arm for the next customer."""
 
     def learn(self, arm: int, reward: int) -> None:
-        """Hear the result of a customer that the firm served, before it next has to act."""
+        """Hear a result that has entered the firm's counts, before it next has to act."""
 
 
 class BatchPolicy(BasePolicy, ABC):
     """A policy that acts for many games at once. Keep each game's state in `firms.memory`."""
+
+    #: True if it must also act in the rounds that go to a rival, as a recurrent network may have in training.
+    every_round: bool = False
+    #: True if its memory outlasts `incumbent_keeps="reputation"`, as a recurrent network's does in training.
+    keeps_memory: bool = False
+    #: False for our own networks, which need no check that each firm's arm depends on that firm alone.
+    probed: ClassVar[bool] = True
 
     @abstractmethod
     def act(self, firms: FirmsView) -> ArrayLike:
@@ -77,8 +101,9 @@ class CompiledPolicy(BasePolicy):
         """The numbers that the function reads from `firm.params`."""
         return ()
 
-    def address(self) -> int:
-        return self.choose.address
+    def machine_code(self) -> tuple[int, bool]:
+        """The function's address, and whether it `observes`."""
+        return self.choose.address, self.observes
 
 
 def policy_kernel(function: Callable[[Firm], int], **options: Any) -> Kernel:

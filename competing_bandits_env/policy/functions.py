@@ -1,32 +1,42 @@
-"""Policies made from a single function."""
+"""Policies made from a user's function or object."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
-import numba
-from numba.core.errors import NumbaError
 from numpy.typing import ArrayLike
 
-from competing_bandits_env.checks import check_count
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
-from competing_bandits_env.native.compiler import native_address
 from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, CompiledPolicy, Policy
+from competing_bandits_env.policy.compiled_view import FIRM
 from competing_bandits_env.policy.views import FirmsView, FirmView
+from competing_bandits_env.usercode.compiling import CompiledUserFunction
+from competing_bandits_env.usercode.functions import Memory, UserFunction, decorator
+
+_OBSERVED = {"observation", "round", "phase", "reputation"}
 
 
-class _FromFunction(BasePolicy):
-    def __init__(self, function: Callable[[Any], Any], memory: int = 0) -> None:
-        self.function, self._memory = function, check_count("memory", memory, 0, 10**8)
-        self.label = getattr(function, "__name__", type(function).__name__)
+class FunctionPolicy(UserFunction, BasePolicy):
+    kind = "policy"
+    arguments: ClassVar[tuple[str, ...]] = ("firm",)
 
-    def memory_size(self, config: MarketConfig) -> int:
-        return self._memory
+    def __init__(self, function: Any, memory: Memory = 0, observation: str | None = None) -> None:
+        super().__init__(function, memory)
+        self.observation = observation or getattr(function, "observation", "private")
+
+    def _default_label(self) -> str:
+        return repr(self)
+
+    def check_market(self, config: MarketConfig) -> None:
+        self.all_options()
+
+    def made_of(self) -> list[Any]:
+        return [*super().made_of(), self.observation]
 
 
-class PlainFunction(_FromFunction, Policy):
+class PlainFunction(FunctionPolicy, Policy):
     def act(self, firm: FirmView) -> int:
-        return self.function(firm)
+        return self.function(firm, **self.options)
 
 
 class PlainObject(Policy):
@@ -34,6 +44,7 @@ class PlainObject(Policy):
 
     def __init__(self, inner: Any) -> None:
         self.inner, self.label = inner, type(inner).__name__
+        self.observation = "public" if getattr(inner, "observation", None) == "public" else "private"
 
     def act(self, firm: FirmView) -> int:
         return self.inner.act(firm)
@@ -42,54 +53,51 @@ class PlainObject(Policy):
         if hasattr(self.inner, "learn"):
             self.inner.learn(arm, reward)
 
+    def made_of(self) -> list[Any]:
+        return [self.inner, type(self.inner)]
 
-class BatchFunction(_FromFunction, BatchPolicy):
+
+class BatchFunction(FunctionPolicy, BatchPolicy):
+    arguments = ("firms",)
+
     def act(self, firms: FirmsView) -> ArrayLike:
-        return self.function(firms)
+        return self.function(firms, **self.options)
 
 
-class CompiledFunction(_FromFunction, CompiledPolicy):
-    def __init__(self, function: Callable[[Any], Any], memory: int = 0) -> None:
-        # Bounds are checked: a slip in a user's policy must not corrupt the market.
-        super().__init__(numba.njit(boundscheck=True)(getattr(function, "py_func", function)), memory)
+class CompiledFunction(FunctionPolicy, CompiledUserFunction, CompiledPolicy):
+    view, whole_answer = FIRM, True
 
-    def address(self) -> int:
-        dispatcher: Any = self.function
-        arguments = (Firm.numba_type,)
-        try:
-            dispatcher.compile(arguments)
-        except NumbaError as error:
-            raise ValueError(
-                f"Numba cannot compile policy {self.label!r}. It can still run as plain Python.\n{error}"
-            ) from None
-        result = dispatcher.overloads[arguments]
-        returned = result.signature.return_type
-        if not isinstance(returned, numba.types.Integer):
-            raise ValueError(
-                f"Policy {self.label!r} must return an arm, a whole number; it returns {returned}."
-            )
-        if returned.bitwidth != 64:
-            self.function = numba.njit(lambda firm: numba.int64(dispatcher(firm)))
-            return self.address()
-        return native_address(result)
+    def entry_point(self, call: Any) -> Callable[[Firm], int]:
+        def choose(firm: Firm) -> int:
+            firm.busy = 1
+            arm = call(firm)
+            firm.busy = 0
+            return arm
+
+        return choose
+
+    def parameters(self, config: MarketConfig) -> list[float]:
+        return self.option_values()
+
+    def machine_code(self) -> tuple[int, bool]:
+        code = self.compile()
+        return code.address, bool(code.reads & _OBSERVED)
 
 
-def batched(function: Callable[[FirmsView], ArrayLike] | None = None, *, memory: int = 0) -> Any:
+def batched(
+    function: Callable[..., ArrayLike] | None = None, *, memory: Memory = 0, observation: str = "private"
+) -> Any:
     """Make a policy from a function that takes a `FirmsView` and returns one arm for each firm.
 
-    Use it as `@batched`, or as `@batched(memory=n)` to get `n` floats of `firms.memory` for each firm.
+    Args:
+        memory: How many floats of `firms.memory` each firm gets, or a function from a `MarketConfig` to that.
+        observation: `"public"` adds the rivals' reputations to `firms.observation`.
     """
-    return BatchFunction(function, memory) if function else lambda function: BatchFunction(function, memory)
+    return decorator(BatchFunction, function, memory=memory, observation=observation)
 
 
-def compiled(function: Callable[[Any], int] | None = None, *, memory: int = 0) -> Any:
-    """Make a policy from a function (firm) -> arm that Numba can compile.
-
-    Use it as `@compiled`, or as `@compiled(memory=n)` to get `n` floats of `firm.memory`. The arrays that it
-    sees are the market's own, so it must write to none but `firm.memory`.
-    """
-    return (
-        CompiledFunction(function, memory)
-        if function
-        else lambda function: CompiledFunction(function, memory)
-    )
+def compiled(
+    function: Callable[..., int] | None = None, *, memory: Memory = 0, observation: str = "private"
+) -> Any:
+    """Make a policy from a function (firm) -> arm that Numba can compile. Its arguments are `batched`'s."""
+    return decorator(CompiledFunction, function, memory=memory, observation=observation)

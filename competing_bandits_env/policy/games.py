@@ -8,23 +8,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from competing_bandits_env.market import engine
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.instances import call_instance
+from competing_bandits_env.market.instances import call_instance, check_instance_repeats
 from competing_bandits_env.market.memory import allocate_batch
-from competing_bandits_env.market.state import (
-    BAD_ARM,
-    LEARNER,
-    MEANS,
-    NEW,
-    OVER,
-    PLAYING,
-    PYTHON_POLICY,
-    Strategy,
-)
+from competing_bandits_env.market.observation import observation_size
+from competing_bandits_env.market.state import LEARNER, MEANS, NEW, OVER, PLAYING, Strategy
 from competing_bandits_env.native.table import Table
-from competing_bandits_env.policy.base import BasePolicy, CompiledPolicy
-from competing_bandits_env.policy.drivers import bad_arm, make_driver
+from competing_bandits_env.policy.base import BasePolicy, check_policy
+from competing_bandits_env.policy.drivers import make_driver
 from competing_bandits_env.policy.registry import needed_observation
+from competing_bandits_env.policy.strategies import describe_strategy, policy_failure
 from competing_bandits_env.policy.views import FirmColumns
+from competing_bandits_env.usercode.parcel import Parcel
 
 
 class Games:
@@ -50,11 +44,15 @@ class Games:
         trace_every: int = 0,
     ) -> None:
         self.config, self.n_slots, self.n_learners = config, n_slots, config.n_firms - len(pools)
+        self.pools = [list(pool) for pool in pools]
         distinct = {id(policy): policy for pool in pools for policy in pool}
         for policy in distinct.values():
-            policy.check_market(config)
+            check_policy(policy, config)
+        if callable(config.instance):
+            check_instance_repeats(config.instance, config.n_arms)
         # Strategy 0 is the learner's.
         self.policies: list[BasePolicy | None] = [None, *distinct.values()]
+        self._learner_size = observation_size(config, observation)
         observation = "public" if observation == "public" else needed_observation(distinct.values())
         memory_size = max((policy.memory_size(config) for policy in distinct.values()), default=0)
         self.batch, self.games, self.firms, self.tastes, self.traces = allocate_batch(
@@ -66,11 +64,9 @@ class Games:
         self.batch.link("pool_ends", np.cumsum([len(seat) for seat in seats], dtype=np.int64))
         self.trace_every = trace_every
         self.seat_learners(0)
-        self._columns = FirmColumns(self.firms)
+        self.columns = FirmColumns(self.firms)
         self._drivers = {
-            index: driver
-            for index, policy in enumerate(self.policies)
-            if (driver := make_driver(policy, config, self._columns))
+            index: driver for index, policy in enumerate(self.policies) if (driver := make_driver(policy))
         }
         self._bind()
 
@@ -79,27 +75,43 @@ class Games:
         self.address = self.batch.address
         self.actions: NDArray[np.int64] = self.batch["actions"][0]
         self.reports: NDArray[np.void] = self.batch["reports"][0]
+        self._asked, self._n_asked = self.batch["asked"][0], self.batch["n_asked"].data
+        self._n_needing_means = self.batch["n_needing_means"].data
+        for driver in self._drivers.values():
+            driver.bind(self.config, self.columns)
         self.refresh_policies()
 
     def refresh_policies(self) -> None:
         """Read the compiled policies' parameters again. Games under way go on with the new ones."""
         strategies = Table(Strategy, len(self.policies))
+        strategies["waits_for"][0], strategies["observation_size"][0] = LEARNER, self._learner_size
         self._parameters = [
-            _describe_strategy(strategies.rows[i], p, self.config) for i, p in enumerate(self.policies)
+            describe_strategy(row, policy, self.config)
+            for row, policy in zip(strategies.rows, self.policies, strict=True)
+            if policy is not None
         ]
         self.batch.link("strategies", strategies)
         for field in ("function", "params"):
             self.firms[field][:] = strategies[field][self.firms["strategy"]]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("actions", "reports")}
+        bound = ("actions", "reports", "_asked", "_n_asked", "_n_needing_means")
+        code = {name: getattr(self, name) for name in ("config", "pools", "policies", "_drivers")}
+        return {name: v for name, v in vars(self).items() if name not in (*bound, *code)} | {
+            "code": Parcel(code)
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state.pop("code"), **state)
         self._bind()
 
     def set_rule(self, name: str, value: int) -> None:
         self.batch["rules"][name] = value
+
+    def pay_for_satisfaction(self, wanted: bool) -> None:
+        """Choose the learners' reward, from the next step on."""
+        self.set_rule("pays_satisfaction", wanted)
+        self.firms["paid"][:] = self.firms["total_reward" if wanted else "won"]
 
     def seat_learners(self, seats: NDArray[np.int64] | int) -> None:
         """In games that start from now on, make firm `seats[slot]` the first learner."""
@@ -108,7 +120,7 @@ class Games:
 
     def learner_observations(self, slots: Any, size: int) -> NDArray[np.float32]:
         """A copy of the start of the first learner's observation in each of `slots`."""
-        observations = self._columns["observation"].take(self._learner_rows[slots], axis=0)
+        observations = self.columns["observation"].take(self._learner_rows[slots], axis=0)
         return np.ascontiguousarray(observations[:, :size])
 
     def liking_chances(self) -> NDArray[np.float64]:
@@ -125,7 +137,13 @@ class Games:
     def play(self, stop: Callable[[], bool] | None = None) -> None:
         """Play until every game is over or waits for a learner, or until `stop()` is true."""
         run = engine.run.call
-        while run(self.address, 0) and not (stop and stop()):
+        while True:
+            try:
+                waiting = run(self.address, 0)
+            except Exception as error:
+                raise self.failure(error) from None
+            if not waiting or (stop and stop()):
+                return
             self.answer()
 
     def play_until(self, last_round: int) -> None:
@@ -142,53 +160,20 @@ class Games:
 
     def answer(self) -> None:
         """Supply what games wait for from Python."""
-        status = self.games["status"]
-        highest = status[status < NEW].max(initial=PLAYING)
-        if highest <= LEARNER:
-            return
-        if highest >= BAD_ARM:
-            self._check_compiled_arms()
-            self._call_instance()
-        slots = (status == PYTHON_POLICY).nonzero()[0]
-        rows = self._waiting_firms(slots)
-        strategies = self._columns["strategy"][rows]
-        for strategy, driver in self._drivers.items():
-            asked = rows[strategies == strategy]
-            if len(asked):
-                driver.act(asked)
-        status[slots] = PLAYING
-
-    def _waiting_firms(self, slots: NDArray[np.int64]) -> NDArray[np.int64]:
-        """The rows of the firms that have a customer in these games."""
-        n_firms, first = self.config.n_firms, self.games["first_server"][slots]
-        rows = slots * n_firms + first
-        warm = self.games["last_server"][slots] != first
-        if warm.any():
-            rows = np.concatenate([rows[~warm], (rows[warm, None] + np.arange(n_firms)).ravel()])
-        return rows
-
-    def _check_compiled_arms(self) -> None:
-        for row in self._waiting_firms((self.games["status"] == BAD_ARM).nonzero()[0]):
-            policy, arm = self.policies[self._columns["strategy"][row]], self._columns["action"][row]
-            if isinstance(policy, CompiledPolicy) and not 0 <= arm < self.config.n_arms:
-                raise bad_arm(policy, arm, self.config.n_arms)
-
-    def _call_instance(self) -> None:
-        instance = self.config.instance
-        if callable(instance):
+        if self._n_needing_means[0] and callable(instance := self.config.instance):
             for slot in (self.games["status"] == MEANS).nonzero()[0]:
                 key = self.games["key"].item(slot)
                 self.games["means"][slot] = call_instance(instance, key, self.config.n_arms)
+        if count := self._n_asked[0]:
+            rows = self._asked[:count]
+            strategies = self.columns["strategy"][rows] if len(self._drivers) > 1 else None
+            for strategy, driver in self._drivers.items():
+                if len(own := rows.copy() if strategies is None else rows[strategies == strategy]):
+                    driver.act(own)
 
-
-def _describe_strategy(row: Any, policy: BasePolicy | None, config: MarketConfig) -> NDArray[np.float64]:
-    """Fill in one `Strategy`. Keep the returned parameters alive for as long as it is used."""
-    parameters = np.zeros(0)
-    if isinstance(policy, CompiledPolicy):
-        parameters = np.array(policy.parameters(config), np.float64).ravel()
-        row["waits_for"], row["function"] = PLAYING, policy.address()
-        row["observes"], row["told_best_arm"] = policy.observes, policy.told_best_arm
-    else:
-        row["waits_for"], row["observes"] = (LEARNER, False) if policy is None else (PYTHON_POLICY, True)
-    row["params"] = (parameters.ctypes.data, len(parameters))
-    return parameters
+    def failure(self, error: Exception) -> Exception:
+        """The error to show for one that came out of the compiled loop."""
+        for firm in self.firms.rows[self.firms["busy"] != 0]:
+            if policy := self.policies[firm["strategy"]]:
+                return policy_failure(error, policy, firm)
+        return error

@@ -8,133 +8,162 @@ from numba import int64
 from numpy.typing import NDArray
 
 from competing_bandits_env.checks import check_choice, refusal
-from competing_bandits_env.market.engine import prepare_draws
-from competing_bandits_env.market.memory import allocate_firms
-from competing_bandits_env.market.observation import (
-    N_ARM_FEATURES,
-    PHASE,
-    REPUTATION,
-    WINDOW_FILL,
-    arm_counts,
-    observation_size,
-)
-from competing_bandits_env.market.rules import learn
-from competing_bandits_env.market.state import COMPETITION, NO_ARM, WARM_START, Firm
+from competing_bandits_env.market.engine import ask, prepare_draws
+from competing_bandits_env.market.state import LEARNER, NO_ARM, Firm, Game, Strategy
 from competing_bandits_env.native.compiler import kernel
-from competing_bandits_env.native.structs import call_at, struct_at
-from competing_bandits_env.policy.base import CompiledPolicy
-from competing_bandits_env.policy.drivers import PlainDriver, bad_arm, make_driver
+from competing_bandits_env.native.structs import Struct, copy_struct, struct_at, with_length
+from competing_bandits_env.native.table import Table
+from competing_bandits_env.policy.base import check_policy
+from competing_bandits_env.policy.drivers import PlainDriver, make_driver
 from competing_bandits_env.policy.registry import PolicyLike, make_policy
-from competing_bandits_env.policy.views import FirmColumns
-
-_firm_at = struct_at(Firm)
-_FIRM_BYTES = Firm.dtype.itemsize
-_FIRST_ROW = np.zeros(1, np.int64)
+from competing_bandits_env.policy.strategies import describe_strategy, policy_failure
+from competing_bandits_env.usercode.parcel import Parcel
 
 
-@kernel(int64, int64, int64, int64, int64)
-def _follow(address: int, window: int, round_number: int, arm: int, reward: int) -> int:
-    """Update the firm at `address` from its observation and any new customer, and ask a compiled policy.
+class _Seat(Struct):
+    """What a `Player` keeps beside the environment's own firm."""
 
-    A second firm follows it in memory. That one keeps the policy's memory as it was before the last ask,
-    which is restored if the customer went elsewhere.
-    """
-    firm, backup = _firm_at(address), _firm_at(address + _FIRM_BYTES)
-    source, target = backup.memory, firm.memory
-    if arm != NO_ARM:
-        learn(firm, arm, reward)
-        source, target = target, source
-    for index in range(len(source)):
-        target[index] = source[index]
-    own = firm.observation[firm.n_arms * N_ARM_FEATURES :]
-    # Back to whole numbers first, so that the policy sees the very reputation that the market holds.
-    fill = np.rint(np.float64(own[WINDOW_FILL]) * window)
-    firm.reputation = np.rint(own[REPUTATION] * fill) / max(fill, 1.0)
-    firm.phase = WARM_START * (own[PHASE + WARM_START] > 0) + COMPETITION * (own[PHASE + COMPETITION] > 0)
-    firm.round = round_number
-    prepare_draws(firm, round_number)
-    return call_at(firm.function, firm) if firm.function else NO_ARM
+    strategy: Strategy
+    firm: Firm  # a copy of that firm, with the policy's memory
+    memory: NDArray[np.float64]
+    trial: NDArray[np.float64]  # stands in for the memory in a round that goes to a rival
+
+
+_seat_at, _game_at = struct_at(_Seat), struct_at(Game)
+
+
+@kernel(int64, int64, int64, int64)
+def _ask_compiled(seat_address: int, game_address: int, index: int, counts: int) -> int:
+    """Prepare a firm's draws, and ask a compiled policy. Its memory changes only if the round `counts`."""
+    seat, game = _seat_at(seat_address), _game_at(game_address)
+    firm, strategy = seat.firm, seat.strategy
+    prepare_draws(game.firms[index], game.round)
+    if not strategy.function:
+        return NO_ARM
+    copy_struct(firm, game.firms[index])
+    firm.function, firm.params, firm.memory = strategy.function, strategy.params, seat.memory
+    firm.observation = with_length(firm.observation, strategy.observation_size)
+    firm.best_arm = game.best_arm if strategy.told_best_arm else NO_ARM
+    if not counts:
+        firm.memory = trial = seat.trial
+        for slot in range(len(trial)):
+            trial[slot] = seat.memory[slot]
+    return ask(firm)
 
 
 class Player:
-    """Plays a policy as one firm of a PettingZoo or Gymnasium environment, from what `step` returns.
+    """Plays a policy as one firm of a PettingZoo or Gymnasium environment, through any number of resets.
 
-    It follows the environment through resets. It takes from the environment only the settings, the seed for
-    the policy's own draws and, for the oracle alone, the best arm.
+    The policy plays the games that it would in `simulate`. In a round that goes to a rival it still gives an
+    arm, but keeps no trace of having been asked.
 
     Args:
         policy: Anything that `make_policy` accepts.
         env: The environment, wrapped or not.
-        agent: The firm to play.
+        agent: The firm to play. Each firm needs a `Player` of its own.
     """
 
     def __init__(self, policy: PolicyLike, env: Any, agent: str = "firm_0") -> None:
-        self.policy, self._env = make_policy(policy), env.unwrapped
-        config, seen = self._env.config, self._env.observation
+        self.policy, self._env = make_policy(policy), getattr(env, "unwrapped", env)
+        if getattr(getattr(self._env, "games", None), "n_slots", 0) != 1:
+            raise refusal("env", env, "one market. In a vector environment, give the policy in rivals=")
         learners = [f"firm_{index}" for index in range(self._env.games.n_learners)]
-        self._seat = learners.index(check_choice("agent", agent, learners))
-        self.policy.check_market(config)
-        if self.policy.observation == "public" != seen:
-            raise refusal("observation", seen, f"'public' for policy {self.policy.label!r}")
-        self._shape = (observation_size(config, seen),)
-        self._firms = allocate_firms(config, seen, self.policy.memory_size(config), 2)
-        self._driver = make_driver(self.policy, config, FirmColumns(self._firms))
-        self._game, self._customers = None, 0
+        self._agent, self._index = agent, learners.index(check_choice("agent", agent, learners))
+        if self.policy.observation == "public" != self._env.observation:
+            raise refusal("observation", self._env.observation, f"'public' for policy {self.policy.label!r}")
+        self._every_round = getattr(self.policy, "every_round", False)
+        if self._every_round and not hasattr(self._env, "possible_agents"):
+            raise refusal(
+                "env", env, f"a PettingZoo one, since policy {self.policy.label!r} acts in every round"
+            )
+        self._driver, self._seat = make_driver(self.policy), Table(_Seat, 1)
+        self._game: Any = None
+        self._round = self._customers = self._answer = -1
+        self._own: Any = None  # a plain policy's copy and view
+        self._trial: Any = None
+        self._seat_anew()
+
+    def _seat_anew(self) -> None:
+        check_policy(self.policy, self._env.config)
+        size = self.policy.memory_size(self._env.config)
+        self._seat.allocate(memory=size, trial=size)
         self._bind()
 
     def _bind(self) -> None:
-        self._address, self._observation = self._firms.address, self._firms["observation"][0]
-        if isinstance(self.policy, CompiledPolicy):
-            self._firms.link("params", np.array(self.policy.parameters(self._env.config), np.float64).ravel())
-            self._firms["function"][0] = self.policy.address()
+        self._games = games = self._env.games
+        self._parameters = describe_strategy(self._seat["strategy"][0], self.policy, games.config)
+        self._addresses = self._seat.address, games.games.address, self._index
+        self._observation = games.firms["observation"][0, self._index, : self._env.observation_size]
+        self._report = games.reports[self._index : self._index + 1]
+        self._turn = [games.games[name].data for name in ("status", "first_server", "last_server")]
+        if self._driver:
+            self._driver.bind(games.config, games.columns)
+
+    def __getstate__(self) -> dict[str, Any]:
+        bound = ("_games", "_parameters", "_addresses", "_observation", "_report", "_turn")
+        code = ("policy", "_driver", "_own", "_trial")
+        state = {name: value for name, value in vars(self).items() if name not in bound + code}
+        own, view = self._own or (None, None)
+        return state | {"code": Parcel((self.policy, self._driver, own)), "view": view}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        (self.policy, self._driver, own), view = state.pop("code"), state.pop("view")
+        vars(self).update(state, _own=own and (own, view), _trial=None)
         self._bind()
 
     def act(self, observation: NDArray[np.float32], info: Mapping[str, Any]) -> int:
         """The firm's action, given the observation and info that it last received."""
-        config, driver = self._env.config, self._driver
-        if np.shape(observation) != self._shape:
-            raise refusal("The observation's shape", np.shape(observation), str(self._shape))
+        if self._game is not self._env.game or self._game is None:
+            self._start_game()
+        _, _, round_number, customers, last_arm, _, _ = self._report.item()
+        self._check_own(observation, info, (round_number, customers, last_arm))
+        if round_number == self._round:
+            return self._answer
+        status, first, last = self._turn
+        serves = status[0] == LEARNER and first[0] <= self._index <= last[0]
+        is_new = customers != self._customers  # a new game, a firm that forgot, or customers that it missed
+        if is_new and not (self._round >= 0 and getattr(self.policy, "keeps_memory", False)):
+            self._seat["memory"][:] = 0
         try:
-            customers, arm, reward = int(info["customers"]), int(info["last_arm"]), int(info["last_reward"])
-            round_number = int(info["round"])
-        except (KeyError, TypeError):
-            raise refusal("info", info, "the info that the environment returned for this firm") from None
-        if not NO_ARM <= arm < config.n_arms:
-            raise refusal("info['last_arm']", arm, f"from -1 to {config.n_arms - 1}")
-        self._observation[:] = observation
-        if self._game is not self._env.game or not 0 <= customers - self._customers <= 1:
-            self._restart(customers, arm, reward)
-        if customers == self._customers:
-            arm = NO_ARM
-        self._customers = customers
-        action = _follow.call(self._address, config.window, round_number, arm, reward)
-        if isinstance(driver, PlainDriver):
-            if arm != NO_ARM:
-                driver.learn(0, arm, reward)
-            return driver.ask(0)
-        if driver is not None:
-            driver.act(_FIRST_ROW)
-            return self._firms["action"].item(0)
-        if not 0 <= action < config.n_arms:
-            raise bad_arm(self.policy, action, config.n_arms)
-        return action
-
-    def _restart(self, customers: int, last_arm: int, last_reward: int) -> None:
-        """Start afresh from the observation's counts: a new game, a firm that forgot, or missed rounds."""
-        firms, games = self._firms, self._env.games
-        self._game, self._customers = self._env.game, customers
-        firms["pulls"][0], firms["successes"][0] = arm_counts(self._observation, games.config.n_arms)
-        firms["customers"][0], firms["last_arm"][0], firms["last_reward"][0] = (
-            customers,
-            last_arm,
-            last_reward,
-        )
-        firms["memory"][:] = 0
-        firms["key"][0] = games.firms["key"][0, self._seat]
-        told = isinstance(self.policy, CompiledPolicy) and self.policy.told_best_arm
-        firms["best_arm"][0] = games.games["best_arm"][0] if told else NO_ARM
+            arm = _ask_compiled.call(*self._addresses, serves)
+        except Exception as error:
+            raise policy_failure(error, self.policy, self._seat["firm"][0]) from None
         if isinstance(self._driver, PlainDriver):
-            self._driver.restart(0)
+            arm = self._ask_plain(self._driver, serves, is_new)
+        elif self._driver:
+            arms, memory = self._driver.ask(np.array([self._index]), self._seat["memory"].copy())
+            arm = int(arms[0])
+            if serves or self._every_round:
+                self._seat["memory"][:] = memory
+        self._round, self._customers, self._answer = round_number, customers + serves, arm
+        return arm
+
+    def _start_game(self) -> None:
+        if self._env.game is None:
+            raise self._env._reset_needed("act")
+        if self._games is not self._env.games:
+            self._seat_anew()
+        self._game, self._round, self._customers = self._env.game, -1, -1
+
+    def _check_own(self, observation: Any, info: Any, expected: tuple[int, int, int]) -> None:
+        try:
+            told = info["round"], info["customers"], info["last_arm"]
+        except (KeyError, TypeError, IndexError):
+            raise refusal("info", info, "the info that the environment returned for this firm") from None
+        if told != expected or np.asarray(observation, np.float32).tobytes() != self._observation.tobytes():
+            raise ValueError(
+                f"This Player plays {self._agent}, but was given an observation or info that is not "
+                f"{self._agent}'s latest. Make a Player(policy, env, agent) for each firm, and pass what the "
+                "environment returned, unchanged."
+            )
+
+    def _ask_plain(self, driver: PlainDriver, serves: bool, is_new: bool) -> int:
+        if is_new:
+            self._own, self._trial = driver.fresh_seat(self._index), None
+        if serves:
+            self._trial = None
+            return driver.ask([self._own], with_news=True)[0]
+        with_news = self._trial is None
+        if with_news:
+            self._trial = driver.copy_of_seat(self._own)
+        return driver.ask([self._trial], with_news)[0]

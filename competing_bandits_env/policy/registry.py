@@ -1,24 +1,24 @@
 """Finding a policy by name, import path or file."""
 
-import ast
 import copy
 import functools
 import importlib.metadata
 import inspect
 import os
-import pkgutil
-import re
-import runpy
-import sys
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from numba.extending import is_jitted
 
 from competing_bandits_env.checks import check_names, is_list, refusal, suggestion
 from competing_bandits_env.policy.base import BasePolicy
-from competing_bandits_env.policy.functions import CompiledFunction, PlainFunction, PlainObject
+from competing_bandits_env.policy.functions import (
+    CompiledFunction,
+    FunctionPolicy,
+    PlainFunction,
+    PlainObject,
+)
+from competing_bandits_env.usercode.loading import load, split_options
 
 ENTRY_POINT_GROUP = "competing_bandits.policies"
 
@@ -36,16 +36,29 @@ def policy_names() -> list[str]:
     return sorted(_entry_points())
 
 
+def installed_name(policy: BasePolicy) -> str | None:
+    """The name that builds a policy of this class, if there is one."""
+    kind = type(policy)
+    points = (point for point in _entry_points().values() if point.attr == kind.__name__)
+    return next(
+        (point.name for point in sorted(points, key=lambda p: -len(p.name)) if point.load() is kind), None
+    )
+
+
 def make_policy(policy: PolicyLike, /, *, label: str | None = None, **options: Any) -> BasePolicy:
     """Turn any description of a policy into a policy.
 
     Args:
         policy: A name in any letter case (`"thompson"`, `"TS"`), perhaps with options
             (`"greedy(ties=first)"`); an import path (`"package.module:name"` or `"file.py:name"`); a saved
-            firm (`"firm.safetensors"`); a function `(firm) -> arm`; a policy or its class; or an SB3 model.
+            firm (`"firm.safetensors"`); a function `(firm) -> arm`; a policy or its class; an SB3 model; or
+            a dictionary of `policy`, `label` and options.
         label: Its name in tables and plots.
-        **options: Passed to the policy's class.
+        **options: Passed to the policy's class or function.
     """
+    if isinstance(policy, Mapping) and "policy" in policy:
+        given = {**policy, **options, **({} if label is None else {"label": label})}
+        return make_policy(given.pop("policy"), **given)
     if isinstance(policy, str | os.PathLike):
         policy, written = _find(os.fspath(policy).strip())
         written_label = written.pop("label", None)
@@ -53,10 +66,12 @@ def make_policy(policy: PolicyLike, /, *, label: str | None = None, **options: A
     if hasattr(policy, "predict") and not (inspect.isclass(policy) or hasattr(policy, "act")):
         policy, options = _load_named("sb3"), {"model": policy, **options}
     if inspect.isclass(policy) or isinstance(policy, _Factory):
-        policy = _build(policy, options)
-    elif options:
-        raise ValueError(f"{policy!r} is already built, so it takes no options; got {', '.join(options)}.")
+        policy, options = _build(policy, options), {}
     made = _adapt(policy)
+    if options and not isinstance(made, FunctionPolicy):
+        raise ValueError(f"{policy!r} is already built, so it takes no options; got {', '.join(options)}.")
+    if options and isinstance(made, FunctionPolicy):
+        made = made(**options)
     if label is not None:
         made = copy.copy(made)
         made.label = str(label)
@@ -94,47 +109,8 @@ def _find(text: str) -> tuple[Any, dict[str, Any]]:
     """What a piece of text refers to, and the options written in it."""
     if text.endswith(".safetensors"):
         return _load_named("trained"), {"path": text}
-    call = re.fullmatch(r"(.*?[\w])\((.*)\)", text, re.DOTALL)
-    name, options = (call[1], _parse_options(text, call[2])) if call else (text, {})
-    return (_import(name) if ":" in name else _load_named(name)), options
-
-
-def _parse_options(text: str, arguments: str) -> dict[str, Any]:
-    try:
-        call: Any = ast.parse(f"policy({arguments})", mode="eval").body
-        if call.args or not all(option.arg for option in call.keywords):
-            raise ValueError
-        return {
-            option.arg: option.value.id
-            if isinstance(option.value, ast.Name)
-            else ast.literal_eval(option.value)
-            for option in call.keywords
-        }
-    except (SyntaxError, ValueError, AttributeError):
-        raise refusal(
-            "A policy with options", text, "written like 'greedy(ties=first, prior=(1, 2))'"
-        ) from None
-
-
-def _import(path: str) -> Any:
-    source, _, name = path.rpartition(":")
-    if source.endswith(".py"):
-        if not Path(source).is_file():
-            raise ValueError(f"Cannot load policy {path!r}: there is no file {source!r}.")
-        # As when Python runs the file, it can import its neighbours.
-        if (folder := str(Path(source).resolve().parent)) not in sys.path:
-            sys.path.append(folder)
-        contents = runpy.run_path(source)
-    else:
-        try:
-            contents = vars(pkgutil.resolve_name(source))
-        except (ImportError, AttributeError) as error:
-            raise ValueError(f"Cannot load policy {path!r}: {error}.") from error
-    if name not in contents:
-        raise ValueError(
-            f"Cannot load policy {path!r}: {source} has no {name!r}.{suggestion(name, contents)}"
-        )
-    return contents[name]
+    name, options = split_options(text)
+    return (load("policy", name) if ":" in name else _load_named(name)), options
 
 
 def _build(factory: Callable[..., Any], options: dict[str, Any]) -> Any:

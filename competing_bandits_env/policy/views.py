@@ -1,42 +1,51 @@
-"""What a Python policy is shown. The names are those of the compiled `Firm`."""
+"""What a Python policy is shown. The names are those that a compiled policy sees."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numba import float64, int64
-from numba.extending import overload_method
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from competing_bandits_env.market.draws import uniform
-from competing_bandits_env.market.state import Firm
+from competing_bandits_env.checks import refusal
+from competing_bandits_env.market.draws import BETA, NORMAL, UNIFORM, Stream, draw
 from competing_bandits_env.native.compiler import kernel
-from competing_bandits_env.native.structs import StructType, struct_at
+from competing_bandits_env.native.structs import struct_at
 from competing_bandits_env.native.table import Table
 
-_firm_at = struct_at(Firm)
-_FIRM_BYTES = Firm.dtype.itemsize
+Floats = NDArray[np.float64]
+_stream_at = struct_at(Stream)
 
 
-@overload_method(StructType, "random")
-def _compiled_random(firm):  # type: ignore[no-untyped-def]
-    return lambda firm: uniform(firm.stream)
+@kernel(int64, int64, float64, float64, returns=float64)
+def _draw_one(stream: int, kind: int, a: float, b: float) -> float:
+    return draw(_stream_at(stream), kind, a, b)
 
 
-@kernel(int64, int64[::1], float64[:, ::1])
-def _draw(first_firm: int, rows: NDArray[np.int64], out: NDArray[np.float64]) -> int:
-    for index in range(len(rows)):
-        firm = _firm_at(first_firm + rows[index] * _FIRM_BYTES)
-        for column in range(out.shape[1]):
-            out[index, column] = uniform(firm.stream)
+@kernel(int64, int64, int64, float64[::1], float64[::1])
+def _draw_many(streams: int, count: int, kind: int, a: Floats, b: Floats) -> int:
+    """Replace `a` with `count` draws from each of the streams that lie in a row at an address."""
+    for row in range(len(a) // count):
+        stream = _stream_at(streams + 8 * row)
+        for index in range(row * count, (row + 1) * count):
+            a[index] = draw(stream, kind, a[index], b[index])
     return 0
+
+
+def _draws(streams: int, kind: int, a: ArrayLike, b: ArrayLike, shape: tuple[int, ...], count: int) -> Floats:
+    first, second = np.empty(shape), np.empty(shape)
+    first[...], second[...] = a, b
+    _draw_many.call(streams, max(count, 1), kind, first.ravel(), second.ravel())
+    return first
 
 
 class FirmColumns(dict[str, NDArray[Any]]):
     """A table's fields with one row for each firm, whatever its game."""
 
     def __init__(self, table: Table) -> None:
-        self.table, self.address = table, table.address
+        self.table = table
         self.n_arms, self.horizon = int(table["n_arms"].flat[0]), int(table["horizon"].flat[0])
+        self["position"] = self["stream"]["position"]
 
     def __missing__(self, name: str) -> NDArray[Any]:
         column = self.table[name]
@@ -45,11 +54,6 @@ class FirmColumns(dict[str, NDArray[Any]]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FirmColumns, (self.table,)
-
-    def draw(self, rows: NDArray[np.int64], count: int) -> NDArray[np.float64]:
-        out = np.empty((len(rows), count))
-        _draw.call(self.address, rows, out)
-        return out
 
 
 def _gathered(name: str) -> Any:
@@ -65,7 +69,7 @@ def _number(name: str) -> Any:
 
 
 class FirmView:
-    """What one firm knows. The arrays are copies.
+    """What one firm knows. The arrays are copies, and the market's seed fixes every draw.
 
     Attributes:
         n_arms: The number of arms.
@@ -90,10 +94,13 @@ class FirmView:
     round: int = _number("round")
     phase: int = _number("phase")
 
-    def __init__(self, columns: FirmColumns, row: int, observation_size: int) -> None:
-        self._columns, self._row, self._observation_size = columns, row, observation_size
-        self._rng: np.random.Generator | None = None
+    def __init__(self, columns: FirmColumns, row: int, observation_size: int, rng: Any = None) -> None:
+        self._columns, self._row, self._observation_size, self._rng = columns, row, observation_size, rng
+        self._stream = columns["position"][row:].ctypes.data
         self.n_arms, self.horizon = columns.n_arms, columns.horizon
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FirmView, (self._columns, self._row, self._observation_size, self._rng)
 
     @property
     def observation(self) -> NDArray[np.float32]:
@@ -101,22 +108,38 @@ class FirmView:
 
     @property
     def rng(self) -> np.random.Generator:
-        """A NumPy generator for this firm in this game, seeded by the market's seed."""
+        """A NumPy generator for this firm in this game. Only plain policies have it."""
         if self._rng is None:
             self._rng = np.random.default_rng([self._columns["key"].item(self._row), self.phase])
         return self._rng
 
-    def random(self) -> float:
-        """A uniform draw from [0, 1). Unlike `rng`, it is also there when the policy is compiled."""
-        return self._columns.draw(np.array([self._row], np.int64), 1).item()
+    def random(self, count: int | None = None) -> Any:
+        """A uniform draw from [0, 1), or `count` of them."""
+        return self._draw(UNIFORM, 0.0 if count is None else np.zeros(count), 0.0)
+
+    def beta(self, a: ArrayLike, b: ArrayLike) -> Any:
+        """A Beta draw, or one for each element if `a` or `b` is an array."""
+        return self._draw(BETA, a, b)
+
+    def normal(self, mean: ArrayLike = 0.0, deviation: ArrayLike = 1.0) -> Any:
+        """A normal draw, or one for each element if `mean` or `deviation` is an array."""
+        return self._draw(NORMAL, mean, deviation)
+
+    def _draw(self, kind: int, a: Any, b: Any) -> Any:
+        if isinstance(a, float | int) and isinstance(b, float | int):
+            return _draw_one.call(self._stream, kind, a, b)
+        both = np.broadcast(a, b)
+        return _draws(self._stream, kind, a, b, both.shape, both.size)[()]
 
 
 class FirmsView:
     """What many firms know: the attributes of `FirmView`, with one row for each firm.
 
+    A firm's draws do not depend on the rest of the batch.
+
     Attributes:
-        memory: The policy's own floats. Change them in place. A row is zero at the start of a game, and a
-            change lasts only if the firm then serves the customer.
+        memory: The policy's own floats. A row is zero at the start of a game, and a change lasts only if the
+            firm then serves the customer.
     """
 
     pulls: NDArray[np.int64] = _gathered("pulls")
@@ -129,11 +152,11 @@ class FirmsView:
     phase: NDArray[np.int64] = _gathered("phase")
 
     def __init__(
-        self, columns: FirmColumns, rows: NDArray[np.int64], observation_size: int, memory_size: int
+        self, columns: FirmColumns, rows: NDArray[np.int64], observation_size: int, memory: Floats
     ) -> None:
         self._columns, self._rows, self._observation_size = columns, rows, observation_size
-        self.n_arms, self.horizon = columns.n_arms, columns.horizon
-        self.memory: NDArray[np.float64] = columns["memory"][rows, :memory_size]
+        self._positions: NDArray[np.uint64] | None = None
+        self.n_arms, self.horizon, self.memory = columns.n_arms, columns.horizon, memory
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -142,10 +165,22 @@ class FirmsView:
     def observation(self) -> NDArray[np.float32]:
         return self._columns["observation"][self._rows, : self._observation_size]
 
-    def random(self, count: int | None = None) -> NDArray[np.float64]:
-        """One uniform draw for each firm, or `count` of them. A firm's draws do not depend on the batch."""
-        return (
-            self._columns.draw(self._rows, 1)[:, 0]
-            if count is None
-            else self._columns.draw(self._rows, count)
-        )
+    def random(self, count: int | None = None) -> Floats:
+        """One uniform draw for each firm, or `count` of them."""
+        return self._draw(UNIFORM, 0.0 if count is None else np.zeros((1, count)), 0.0)
+
+    def beta(self, a: ArrayLike, b: ArrayLike) -> Floats:
+        """A Beta draw for each firm, or for each element if `a` or `b` has a row for each firm."""
+        return self._draw(BETA, a, b)
+
+    def normal(self, mean: ArrayLike = 0.0, deviation: ArrayLike = 1.0) -> Floats:
+        """A normal draw for each firm, or for each element if `mean` or `deviation` has a row for each."""
+        return self._draw(NORMAL, mean, deviation)
+
+    def _draw(self, kind: int, a: ArrayLike, b: ArrayLike) -> Floats:
+        rows, *rest = np.broadcast(a, b).shape or (1,)
+        if rows not in (1, len(self)):
+            raise refusal("The shape of a draw's parameters", (rows, *rest), "one row for each firm")
+        if self._positions is None:
+            self._positions = self._columns["position"][self._rows]
+        return _draws(self._positions.ctypes.data, kind, a, b, (len(self), *rest), math.prod(rest))

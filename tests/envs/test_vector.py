@@ -10,6 +10,8 @@ from support import GRID, ID, SHORT
 MARKETS = [
     *GRID,
     SHORT | {"max_cycles": 9},
+    SHORT | {"max_episode_steps": 3},
+    SHORT | {"max_episode_steps": 8},
     SHORT | {"rivals": [["greedy", "thompson", lambda firm: 1], batched(lambda firms: firms.customers % 3)]},
     {
         "rivals": ["oracle"],
@@ -69,6 +71,13 @@ def test_a_pool_gives_each_episode_one_of_its_rivals():
         rivals = envs.step(np.ones(2000, int))[0][:, -1]
     assert set(rivals) == {0, 1}
     assert rivals.mean() == pytest.approx(2 / 3, abs=0.04)
+
+
+def test_a_pools_rival_is_drawn_again_for_each_episode():
+    pool = [lambda firm: 0, lambda firm: 1]
+    env = gymnasium.make(ID, rivals=[pool], instance=[0, 1], observation="public")
+    drawn = [(env.reset(seed=None if game else 0), env.step(0))[1][0][-1] for game in range(400)]
+    assert np.mean(np.diff(drawn) != 0) == pytest.approx(0.5, abs=0.1)
 
 
 def test_episode_statistics_are_the_market_share():

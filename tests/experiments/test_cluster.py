@@ -53,4 +53,4 @@ def test_an_absent_scheduler_is_named(tmp_path, monkeypatch):
 
 def test_a_worker_with_another_release_refuses():
     with pytest.raises(ValueError, match="Install the same release"):
-        cluster._play(b"", "0.0.0")
+        cluster._play(b"", "0.0.0", None, {})

@@ -33,7 +33,7 @@ def test_the_page_needs_no_other_file_and_links_to_every_one(report):
 def test_the_files_hold_every_cell_and_verdict(report):
     assert sum(len(pd.read_csv(path)) for path in report.glob("table-*.csv")) == 288
     cell = pd.read_csv(report / "table-1.csv").iloc[0]
-    assert (cell.printed_share, cell.printed_eog_mean, cell.seed, cell.format_version) == (0.29, 55, 0, 1)
+    assert (cell.printed_share, cell.printed_eog_mean, cell.seed, cell.format_version) == (0.29, 55, 0, 2)
     findings = pd.read_csv(report / "findings.csv")
     assert findings.groupby(["finding", "conventions"]).ngroups == 11 * 2
 

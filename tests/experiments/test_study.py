@@ -19,8 +19,10 @@ def test_a_choice_setting_applies_only_to_the_cells_that_use_it():
 
 
 def test_a_byte_order_mark_and_crlf_change_nothing(tmp_path):
-    (tmp_path / "windows.toml").write_text(EXAMPLE.read_text(), encoding="utf-8-sig", newline="\r\n")
-    assert load_study(tmp_path / "windows.toml").identity == load_study(EXAMPLE).identity
+    (tmp_path / "windows.toml").write_text(
+        EXAMPLE.read_text(encoding="utf-8"), encoding="utf-8-sig", newline="\r\n"
+    )
+    assert load_study(tmp_path / "windows.toml").identity(tmp_path) == load_study(EXAMPLE).identity(tmp_path)
 
 
 def test_paths_count_from_the_study_file(tmp_path):
@@ -50,6 +52,11 @@ def test_paths_count_from_the_study_file(tmp_path):
         (GREEDY + "[settings]\nwindow = 5\n[grid]\nwindow = [5]", "window is under both"),
         (GREEDY + "[settings]\nchoice_epsilon = 0.5", "choice_epsilon=0.5 applies only"),
         (GREEDY + "[settings]\nchoice = softmax", "line 3"),
+        (
+            "n_games = 5\npolicies = [\u201cgreedy\u201d]",
+            "\u201cgreedy\u201d]\nThis has a left double quotation mark",
+        ),
+        (GREEDY + "n_games =\u00a05", "n_games =\u00a05\nThis has a no-break space"),
         (GREEDY + "per_game = true\nn_games = 100_000_000", "the limit is 4 GB"),
         ('policies = ["greedy", "ts"]\n[settings]\nn_firms = 100', "more than 100,000 cells"),
         ('policies = ["greedy", "tompson"]', "policies[1]: Unknown policy 'tompson'"),
@@ -60,7 +67,7 @@ def test_paths_count_from_the_study_file(tmp_path):
     ],
 )
 def test_a_mistake_is_named_before_any_work(text, cause, tmp_path, capsys):
-    (tmp_path / "study.toml").write_text(text)
+    (tmp_path / "study.toml").write_text(text, encoding="utf-8")
     assert main(["sweep", str(tmp_path / "study.toml"), "--out", str(tmp_path / "out")]) == 2
     assert cause in capsys.readouterr().err
     assert not (tmp_path / "out").exists()

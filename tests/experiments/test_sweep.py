@@ -1,5 +1,6 @@
 import csv
 import errno
+import os
 import signal
 import subprocess
 import sys
@@ -19,13 +20,13 @@ STUDY = {
     "settings": {"horizon": 50},
     "grid": {"instance": ["uniform", [0.2, 0.9]], "externality": ["none", 1]},
 }
-# Plays normally, but waits for ever in the third cell while the file "hold" exists.
+# Plays normally, but waits for ever in the third cell if HOLD is set.
 HELD_POLICY = """
-import pathlib, time
+import os, time
 
 def held(firm):
-    while firm.horizon == 30 and pathlib.Path("hold").exists():
-        pathlib.Path("waiting").touch()
+    while firm.horizon == 30 and os.environ.get("HOLD"):
+        open("waiting", "w").close()
         time.sleep(0.02)
     return int(firm.random() * firm.n_arms)
 """
@@ -51,7 +52,7 @@ def test_rows_are_the_means_of_simulate(tmp_path):
         50,
         30,
         7,
-        1,
+        2,
     )
 
 
@@ -73,7 +74,7 @@ def test_per_game_rows_in_parquet(tmp_path):
 @pytest.mark.parametrize("label", ["=1+1", "+cmd", "-2", "@SUM(A1)", "\t=1", "007", "1/2", "'quoted"])
 def test_labels_stay_text_in_a_spreadsheet(label, tmp_path):
     table = sweep({"policies": [{"policy": "greedy", "label": label}], "n_games": 2}, tmp_path)
-    with (tmp_path / "results.csv").open(newline="") as file:
+    with (tmp_path / "results.csv").open(newline="", encoding="utf-8") as file:
         row = next(csv.DictReader(file))
     assert (row["policy"], row["rivals"], table.policy[0]) == (f"'{label}", f"'{label}", label)
 
@@ -118,7 +119,7 @@ def test_an_edited_policy_is_another_study(edited, source, tmp_path, monkeypatch
     }
     pd.testing.assert_frame_equal(sweep(study, "out"), sweep(study, "out"))
     with (tmp_path / edited).open("a") as file:
-        file.write("\n")
+        file.write("0" if edited == "arm.txt" else "\n")
     with pytest.raises(ValueError, match=r"differs in: policies\.Fixed"):
         sweep(study, "out")
 
@@ -184,13 +185,14 @@ def test_a_full_disk_leaves_the_earlier_results(tmp_path, monkeypatch):
 def test_a_stopped_sweep_resumes_to_the_same_result(signal_name, status, tmp_path):
     (tmp_path / "held.py").write_text(HELD_POLICY)
     (tmp_path / "study.toml").write_text(HELD_STUDY)
-    (tmp_path / "hold").touch()
     # A test runner in the background hands down an ignored SIGINT, so the child restores the usual handler.
     program = (
         "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler);"
         "from competing_bandits_env.cli import main; sys.exit(main(['sweep', 'study.toml']))"
     )
-    with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", program], cwd=tmp_path, env=os.environ | {"HOLD": "1"}
+    ) as process:
         while process.poll() is None and not (tmp_path / "waiting").exists():
             time.sleep(0.02)
         process.send_signal(getattr(signal, signal_name))

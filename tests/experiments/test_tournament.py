@@ -107,7 +107,7 @@ def test_the_command_writes_its_files_and_no_others(tmp_path, capsys):
     assert main([*COMMAND, "oracle", "random", *out]) == 0
     assert "Dominant for either firm: oracle (strictly)" in capsys.readouterr().out
     table = pd.read_csv(tmp_path / "payoffs.csv")
-    assert table[["horizon", "n_games", "seed", "format_version"]].iloc[0].tolist() == [100, 50, 0, 1]
+    assert table[["horizon", "n_games", "seed", "format_version"]].iloc[0].tolist() == [100, 50, 0, 2]
     assert (tmp_path / "heat-map.png").read_bytes().startswith(b"\x89PNG")
     before = (tmp_path / "payoffs.csv").read_bytes()
     assert main([*COMMAND, "oracle", "random", "--window", "5", *out]) == 2
@@ -122,5 +122,5 @@ def test_the_command_tells_apart_policies_of_one_name(tmp_path, monkeypatch):
     assert (
         main([*COMMAND, "arm0.py:pick", "--rivals", "arm1.py:pick", "--instance", "1,0", "--out", "out"]) == 0
     )
-    (row,) = csv.DictReader((tmp_path / "out/payoffs.csv").read_text().splitlines())
+    (row,) = csv.DictReader((tmp_path / "out/payoffs.csv").read_text(encoding="utf-8").splitlines())
     assert (row["policy"], row["rival"], row["market_share"]) == ("arm0.py:pick", "arm1.py:pick", "1.0")

@@ -76,3 +76,8 @@ def test_the_number_of_firms_must_match_those_given():
 def test_a_callable_instance_is_checked(means, message):
     with pytest.raises(ValueError, match=message):
         simulate(["greedy"], 1, instance=lambda rng, n_arms: means)
+
+
+def test_an_instance_that_ignores_its_generator_is_refused():
+    with pytest.raises(ValueError, match="different means for the same rng"):
+        simulate(["greedy"], 1, instance=lambda rng, n_arms: np.random.rand(n_arms))

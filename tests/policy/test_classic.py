@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from competing_bandits_env import Player, competing_bandits_v0, make_policy, simulate
+from competing_bandits_agents.classic import thompson
+from competing_bandits_env import MarketConfig, Player, competing_bandits_v0, make_policy, simulate
 from competing_bandits_env.policy.games import Games
 
 
@@ -45,6 +46,31 @@ def test_ties_go_to_the_first_arm_on_request():
 def test_no_arm_is_favoured_by_its_index(policy):
     for _, _, arms in histories(policy, 5000, 15, instance=[0.4] * 5):
         assert stats.chisquare(np.bincount(arms)).pvalue > 1e-5
+
+
+def test_greedy_does_not_favour_its_last_arm_in_a_tie():
+    kept, chances = [], []
+    last = None
+    for pulls, successes, arms in histories("greedy", 4000, 12, instance=[0.5] * 3):
+        means = (successes + 1) / (pulls + 2)
+        tied = means == means.max(axis=1, keepdims=True)
+        if last is not None:
+            chosen = tied[np.arange(4000), last] & (tied.sum(axis=1) > 1)
+            kept += (arms == last)[chosen].tolist()
+            chances += (1 / tied.sum(axis=1))[chosen].tolist()
+        last = arms
+    assert len(kept) > 3000 and np.mean(kept) == pytest.approx(np.mean(chances), abs=0.03)
+
+
+def test_thompsons_chance_that_no_long_shot_enters_is_always_current():
+    """It is a cache that changes few arms when stale, so no sample of a test's size would show that."""
+    games = Games(MarketConfig(n_firms=1, warm_start=0, horizon=300), [[make_policy("thompson")]], 100)
+    games.start(0, np.arange(100))
+    for last_round in range(1, 301):
+        games.play_until(last_round)
+        memory = games.firms["memory"][:, 0]
+        chances = memory[:, thompson._CHANCES : thompson._CHANCES + 10].clip(0)
+        assert memory[:, thompson._NONE_ENTER] == pytest.approx((1 - chances).prod(axis=1))
 
 
 def test_epsilon_greedy_explores_at_its_rate():

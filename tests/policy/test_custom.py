@@ -138,7 +138,7 @@ def test_faults_in_a_policy_are_reported(policy, error, message):
 
 
 def test_only_the_oracle_is_told_the_best_arm():
-    with pytest.raises(ValueError, match="got -1"):
+    with pytest.raises(ValueError, match="firm has no 'best_arm'"):
         simulate([compiled(lambda firm: firm.best_arm)], 1)
 
 

@@ -68,3 +68,12 @@ def test_a_benchmark_result_is_scored_alike():
     assert [(row.name, row.share) for row in (*ours.scenarios, ours.score)] == [
         (row["name"], pytest.approx(row["share"])) for row in (*theirs["scenarios"], theirs["score"])
     ]
+
+
+def test_an_edit_since_the_release_is_still_noticed(stored):
+    Path("mine_helper.py").write_text("PATIENCE = 1\n")
+    with pytest.raises(ValueError, match=r"differs in: policies\.steady"):
+        sweep("study.toml", "sweep")
+    with pytest.raises(ValueError, match=r"differs in: rivals\.steady"):
+        train("training", golden.TRAINING_RIVALS, **golden.TRAINING)
+    assert main(golden.TOURNAMENT.split()) == 2

@@ -19,7 +19,7 @@ from competing_bandits_agents.rl import (
     from_sb3,
     load_firm,
 )
-from competing_bandits_env import Player, competing_bandits_v0, make_policy, simulate
+from competing_bandits_env import Player, batched, competing_bandits_v0, make_policy, simulate
 from support import ID, SHORT, play_parallel
 
 INSTANCES = ("heavy_tail", "uniform", "needle_in_haystack")
@@ -159,3 +159,13 @@ def test_a_shipped_firm_beats_the_papers_best_algorithm(instance):
         )
 
     assert mean_share(shipped) > max(map(mean_share, paper))
+
+
+def test_torchs_own_generator_is_seeded_for_a_plain_policy_and_refused_in_a_batch():
+    def sample(firm):
+        return torch.randint(firm.n_arms, ()).item()
+
+    few, many = (simulate([sample], n_games, horizon=20).total_reward for n_games in (3, 9))
+    assert (few == many[:3]).all()
+    with pytest.raises(ValueError, match="two answers"):
+        simulate([batched(lambda firms: torch.randint(9, (len(firms),)))], 20)

@@ -76,7 +76,7 @@ def test_a_run_stopped_by_ctrl_c_resumes_to_the_same_end(self_play, tmp_path, mo
 def test_another_runs_folder_is_left_alone(tmp_path):
     train(tmp_path, **TINY)
     saved = (tmp_path / "firm.safetensors").read_bytes()
-    with pytest.raises(ValueError, match="another run: seed was 0, not 1; window was 100, not 5"):
+    with pytest.raises(ValueError, match=r"another run, .* seed \(was 0, now 1\), settings.window"):
         train(tmp_path, seed=1, window=5, **TINY)
     (tmp_path / "checkpoint.safetensors").unlink()
     with pytest.raises(ValueError, match="already holds a trained firm"):
@@ -105,7 +105,7 @@ def test_the_benchmark(tmp_path, monkeypatch, capsys):
     assert {path.name for path in tmp_path.iterdir()} == {
         f"benchmark-greedy{again}.{suffix}" for again in ("", "-2") for suffix in ("json", "png")
     }
-    saved = json.loads((tmp_path / "benchmark-greedy.json").read_text())
+    saved = json.loads((tmp_path / "benchmark-greedy.json").read_text(encoding="utf-8"))
     shares = {row["name"]: row["share"] for row in saved["scenarios"]}
     direct = simulate(["greedy", "thompson"], 200, seed=SUITE_SEED, head_start=200, incumbent=1)
     assert (len(shares), saved["suite_version"], saved["format_version"]) == (13, 1, 1)

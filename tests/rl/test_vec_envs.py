@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormali
 
 from competing_bandits_agents.rl import EquivariantPolicy, MarketVecEnv, SelfPlayVecEnv, from_sb3
 from competing_bandits_agents.rl.coaching import Coach
-from competing_bandits_env import Player, simulate
+from competing_bandits_env import Player, competing_bandits_v0, simulate
 from support import GRID, ID, SHORT
 
 
@@ -40,6 +40,17 @@ def test_attributes_and_methods():
     env.set_attr("max_cycles", 1)
     env.reset()
     assert all(info["TimeLimit.truncated"] for info in env.step(np.zeros(3, int))[3])
+    env.set_attr("reward", "satisfaction")
+    env.set_attr("max_cycles", None)
+    twin = MarketVecEnv(3, reward="satisfaction", **SHORT)
+    for each in (env, twin):
+        each.seed(0)
+        each.reset()
+    paid = [[each.step(np.zeros(3, int))[1] for _ in range(3)] for each in (env, twin)]
+    assert np.array_equal(*paid) and np.any(paid)  # in the warm start, where market share pays nothing
+    for name in ("observation", "rivals", "render_mode", "n_arms", "rewrd"):
+        with pytest.raises(ValueError, match=name):
+            env.set_attr(name, 3)
     assert env.env_method("close") == [None] * 3
     with pytest.raises(ValueError, match="applies to all"):
         env.set_attr("max_cycles", 2, indices=0)
@@ -88,12 +99,16 @@ def test_self_play_slots_are_the_firms_of_one_market(policy):
 
 def arm_of(firm, games, slot, observation):
     """The arm that `firm` pulls in a self-play slot, with that firm's own draws for ties."""
-    seat = slot % 3
-    env = gymnasium.make(ID, config=games.config).unwrapped
-    env.reset(seed=0)
-    env.games.firms["key"][0, 0] = games.firms["key"][slot, seat]
-    info = {name: games.firms[name][slot, seat] for name in ("round", "customers", "last_arm", "last_reward")}
-    return Player(firm, env).act(observation, info)
+    seed, seat = int(games.games["seed"][slot]), slot % 3
+    env = competing_bandits_v0.parallel_env(config=games.config)
+    observations, infos = env.reset(seed=seed)
+    players = {agent: Player(firm, env, agent) for agent in env.agents}
+    while env.agents:
+        actions = {agent: player.act(observations[agent], infos[agent]) for agent, player in players.items()}
+        if (observations[f"firm_{seat}"] == observation).all():
+            return actions[f"firm_{seat}"]
+        observations, _, _, _, infos = env.step(actions)
+    return 0  # the slot has gone on to its next game
 
 
 def test_the_coachs_rewards_sum_to_the_market_share_less_one():
@@ -110,6 +125,21 @@ def test_the_coachs_rewards_sum_to_the_market_share_less_one():
             assert totals[slot] == pytest.approx(infos[slot]["market_share"] - 1, abs=1e-5)
             totals[slot], finished = 0, finished + 1
     assert finished >= 50
+
+
+@pytest.mark.parametrize("competing", [True, False])
+def test_the_coach_adds_the_critics_value_where_it_cuts_an_episode(competing):
+    def rewards(value):
+        coach = Coach(MarketVecEnv(200, horizon=1000), patience=1)
+        coach.competing, coach.value_after = competing, lambda observations: np.full(len(observations), value)
+        coach.seed(0)
+        coach.reset()
+        steps = [coach.step(np.arange(200) % 10) for _ in range(30)]
+        return np.array([step[1] for step in steps]), np.array([step[2] for step in steps])
+
+    (plain, dones), (valued, _) = rewards(0.0), rewards(0.25)
+    added = (valued - plain).round(5)
+    assert set(added[dones]) == ({0, 0.25} if competing else {0.25}) and not added[~dones].any()
 
 
 def test_reordering_the_arms_reorders_the_logits():

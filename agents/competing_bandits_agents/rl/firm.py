@@ -58,6 +58,9 @@ class TrainedFirm(CompiledPolicy):
             "rival_reputations": self._n_rivals_seen,
         }
 
+    def made_of(self) -> list[Any]:
+        return [TrainedFirm, sorted(self.weights.items())]
+
     def check_market(self, config: MarketConfig) -> None:
         check_rival_count(self.label, self._n_rivals_seen, config)
 

@@ -1,5 +1,6 @@
 """Making a firm of any Stable-Baselines3 model."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -7,71 +8,105 @@ from numpy.typing import NDArray
 
 from competing_bandits_agents.rl.firm import TrainedFirm, check_rival_count
 from competing_bandits_agents.rl.network import EquivariantPolicy
+from competing_bandits_agents.rl.sb3_inputs import trained_market, training_normaliser
 from competing_bandits_env.checks import refusal
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.observation import N_ARM_FEATURES, N_OWN_FEATURES
 from competing_bandits_env.policy import BasePolicy, BatchPolicy, FirmsView
 
 
-def from_sb3(model: Any, *, normalize: Any = None, deterministic: bool = True) -> BasePolicy:
-    """A firm that plays an SB3 model: PPO, A2C, DQN, RecurrentPPO and the like.
+def from_sb3(
+    model: Any, *, normalize: Any = None, deterministic: bool = True, every_round: bool | None = None
+) -> BasePolicy:
+    """A firm that plays an SB3 model as its `predict` did in training: PPO, DQN, RecurrentPPO and so on.
 
     `make_policy(model)` calls this, so a model can also be passed wherever a policy can. A model with
-    `EquivariantPolicy` becomes a compiled `TrainedFirm`, with a copy of its present weights.
+    `EquivariantPolicy` becomes a compiled `TrainedFirm`, with a copy of its present weights. One whose
+    observations or actions passed through a wrapper that changes them is refused.
 
     Args:
         model: A model trained on this market's observations.
-        normalize: The `VecNormalize` that it was trained with. By default the model's own, which a model
-            loaded from a file no longer has.
+        normalize: The `VecNormalize` that it was trained with, or False to say that it had none. By default
+            the model's own, which a model loaded from a file no longer has.
         deterministic: False samples from an actor-critic's distribution, with the market's seed.
+        every_round: Whether a recurrent model stepped in every round, as through PettingZoo, or only for its
+            own customers. By default its observation space tells.
     """
     if not hasattr(model, "policy") or not hasattr(model.action_space, "n"):
         raise refusal("model", model, "an SB3 model with discrete actions")
-    normalize = normalize or model.get_vec_normalize_env()
-    if normalize is None and model._last_original_obs is not None and _was_normalised(model):
-        raise ValueError(
-            "This model was trained on observations scaled by VecNormalize, which its file does not hold. "
-            "Pass it: from_sb3(model, normalize=VecNormalize.load(path, env))."
-        )
-    if normalize is not None and not normalize.norm_obs:
-        normalize = None
+    market = trained_market(model)
+    normalize = training_normaliser(model, normalize, market)
     firm: BasePolicy
-    if isinstance(model.policy, EquivariantPolicy) and normalize is None and deterministic:
+    if _is_plain_equivariant(model.policy) and normalize is None and deterministic:
         firm = TrainedFirm(model.policy.actor.export())
     else:
-        firm = SB3Firm(model.policy, normalize, deterministic)
+        firm = SB3Firm(model.policy, market, normalize, deterministic, every_round)
     firm.label = type(model).__name__
     return firm
 
 
-def _was_normalised(model: Any) -> bool:
-    """Scaled observations are centred on zero, whereas the market's are never negative."""
-    return model._last_obs is not None and bool((model._last_obs < 0).any())
+def _is_plain_equivariant(network: Any) -> bool:
+    """A user's subclass or features extractor computes something that the compiled pass does not."""
+    return (
+        type(network) is EquivariantPolicy
+        and type(network.pi_features_extractor).__name__ == "FlattenExtractor"
+    )
 
 
 class SB3Firm(BatchPolicy):
     """An SB3 policy network as a batched policy. A recurrent one keeps its state in the firm's memory."""
 
-    def __init__(self, network: Any, normalize: Any, deterministic: bool) -> None:
+    probed = False
+    keeps_memory = True
+
+    def __init__(
+        self,
+        network: Any,
+        market: dict[str, Any],
+        normalize: Any,
+        deterministic: bool,
+        every_round: bool | None,
+    ) -> None:
         if not (deterministic or hasattr(network, "get_distribution")):
             raise refusal("deterministic", deterministic, "True for a model that is not an actor-critic")
-        self._network, self._normalize, self._deterministic = network, normalize, deterministic
-        self._n_arms = int(network.action_space.n)
-        shape, private = network.observation_space.shape, self._n_arms * N_ARM_FEATURES + N_OWN_FEATURES
-        if shape is None or len(shape) != 1 or shape[0] < private:
-            raise refusal("The model's observation shape", shape, f"({private},) for {self._n_arms} arms")
-        self._n_rivals_seen = shape[0] - private
-        self.observation = "public" if self._n_rivals_seen else "private"
+        self._network, self._market, self._deterministic = network, market, deterministic
+        self._normalize = normalize
+        self.observation = "public" if market["n_rivals"] else "private"
         lstm: tuple[int, ...] = getattr(network, "lstm_hidden_state_shape", (0, 0, 0))
         self._layers, self._units = lstm[0], lstm[2]
+        self.every_round = bool(self._layers) and (
+            market["every_round"] if every_round is None else every_round
+        )
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "SB3Firm":
+        return copy.copy(
+            self
+        )  # it holds no state of a game, and torch cannot copy a network that has just run
+
+    def made_of(self) -> list[Any]:
+        network, scaling = self._network, self._normalize
+        statistics = scaling and [
+            scaling.obs_rms.mean,
+            scaling.obs_rms.var,
+            scaling.clip_obs,
+            scaling.epsilon,
+        ]
+        layers = [type(module) for module in network.modules()]
+        return [
+            SB3Firm,
+            layers,
+            dict(network.state_dict()),
+            statistics,
+            self._deterministic,
+            self.every_round,
+        ]
 
     def check_market(self, config: MarketConfig) -> None:
-        if config.n_arms != self._n_arms:
+        if config.n_arms != self._market["n_arms"]:
             raise ValueError(
-                f"Firm {self.label!r} was trained with n_arms={self._n_arms}, but this market has "
+                f"Firm {self.label!r} was trained with n_arms={self._market['n_arms']}, but this market has "
                 f"n_arms={config.n_arms}. A model with EquivariantPolicy plays any number."
             )
-        check_rival_count(self.label, self._n_rivals_seen, config)
+        check_rival_count(self.label, self._market["n_rivals"], config)
 
     def memory_size(self, config: MarketConfig) -> int:
         return 2 * self._layers * self._units
@@ -82,8 +117,9 @@ class SB3Firm(BatchPolicy):
         network, observations = self._network, firms.observation
         if self._normalize is not None:
             observations = self._normalize.normalize_obs(observations)
-        if network.training:
-            network.set_training_mode(False)
+        if self._deterministic and not self._layers:
+            return network.predict(observations, deterministic=True)[0]
+        network.set_training_mode(False)
         inputs = torch.as_tensor(observations, device=network.device)
         with torch.no_grad():
             if self._layers:
@@ -93,10 +129,8 @@ class SB3Firm(BatchPolicy):
                     inputs, tuple(hidden), inputs.new_zeros(len(firms))
                 )
                 state[:] = torch.stack(hidden).cpu().numpy()
-            elif hasattr(network, "get_distribution"):
-                distribution = network.get_distribution(inputs)
             else:
-                return network._predict(inputs, deterministic=True).cpu().numpy()
+                distribution = network.get_distribution(inputs)
         chances = distribution.distribution.probs.cpu().numpy()
         if self._deterministic:
             return chances.argmax(axis=1)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,9 @@ from competing_bandits_env.checks import check_names
 from competing_bandits_env.experiments.intervals import mean_interval
 from competing_bandits_env.experiments.plotting import new_figure, save_figure
 from competing_bandits_env.experiments.simulation import simulate
+from competing_bandits_env.experiments.storage import version_1
+from competing_bandits_env.experiments.storage.fingerprint import describe_market, fingerprint
+from competing_bandits_env.experiments.storage.folders import claim_folder, differences
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.policy import BasePolicy, PolicyLike
@@ -68,10 +72,31 @@ def train(
     config = resolve_config(config, settings)
     pool = make_policies("rivals", PAPER_RIVALS if rivals is None else rivals)
     recipe = Recipe(steps, seed, eval_every, eval_games, bool(self_play), observation, ppo or {})
-    description, folder = recipe.describe(config.to_dict(), [rival.label for rival in pool]), Path(out)
-    with one_thread(), Progress(disable=not progress) as bar:
+    description, folder = (
+        recipe.describe(version_1.settings(config), [rival.label for rival in pool]),
+        Path(out),
+    )
+    rivals_now = {f"{at}:{rival.label}": fingerprint(rival, folder) for at, rival in enumerate(pool)}
+    identity = asdict(recipe) | {"settings": describe_market(config, folder), "rivals": rivals_now}
+    with one_thread():
         learner = Learner(recipe, config, pool)
-        history = _resume(folder, description, learner)
+
+    def check_old(_: Any) -> list[str]:
+        """Such a checkpoint has only its rivals' labels, so play its last evaluation again."""
+        state, record = storage.read(folder / CHECKPOINT_FILE, _CHECKPOINT)
+        if changed := differences(description, record["run"]):
+            return changed
+        learner.restore(state, record["history"][-1]["steps"])
+        shares = _evaluate(TrainedFirm(learner.export()), pool, config, recipe)["shares"]
+        pairs = zip(pool, shares, record["history"][-1]["shares"], strict=True)
+        return [f"rivals.{rival.label}" for rival, now, then in pairs if not np.isclose(now, then)]
+
+    with (
+        claim_folder(folder, "train", identity, check_old, CHECKPOINT_FILE),
+        one_thread(),
+        Progress(disable=not progress) as bar,
+    ):
+        history = _resume(folder, learner)
         task = bar.add_task("Training", total=recipe.steps, completed=learner.model.num_timesteps)
         while not history or history[-1]["steps"] < recipe.steps:
             if history:
@@ -101,7 +126,7 @@ def _merit(evaluation: Evaluation) -> tuple[float, float]:
     return float(np.mean(evaluation["shares"])), evaluation["total_reward"]
 
 
-def _resume(folder: Path, description: dict[str, Any], learner: Learner) -> list[Evaluation]:
+def _resume(folder: Path, learner: Learner) -> list[Evaluation]:
     """Restore the folder's run, if it has one, and return its evaluations."""
     if not (folder / CHECKPOINT_FILE).exists():
         # An untrained firm alone is what a kill before the first checkpoint leaves.
@@ -112,13 +137,6 @@ def _resume(folder: Path, description: dict[str, Any], learner: Learner) -> list
             )
         return []
     state, record = storage.read(folder / CHECKPOINT_FILE, _CHECKPOINT)
-    then, now = (
-        {**run, **run["settings"], **run["ppo"], "settings": None, "ppo": None}
-        for run in (record["run"], description)
-    )
-    changed = [f"{name} was {then.get(name)}, not {now[name]}" for name in now if then.get(name) != now[name]]
-    if changed:
-        raise ValueError(f"{folder} holds another run: {'; '.join(changed)}. Choose another folder.")
     learner.restore(state, record["history"][-1]["steps"])
     return record["history"]
 

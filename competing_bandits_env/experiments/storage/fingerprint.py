@@ -1,69 +1,52 @@
-"""Hashing all that a policy named in text is made of, so that a changed policy counts as another study."""
+"""Hashing all that a policy, a rule or an instance is made of, so that a changed one makes another run."""
 
-import contextlib
 import hashlib
-import modulefinder
 import os
-import re
-import site
-import sys
-import sysconfig
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.policy import BasePolicy, CompiledPolicy
+from competing_bandits_env.policy import BasePolicy
+from competing_bandits_env.usercode.reach import Reach
 
-_OUR_PACKAGES = ["competing_bandits_env", "competing_bandits_agents"]  # covered by the package's version
+FILES = "files"
 
 
-def fingerprint(
-    policy: BasePolicy, name: str, options: Mapping[str, Any], markets: Iterable[MarketConfig]
-) -> str:
-    """A hash of the policy that `make_policy(name, **options)` gave.
+def fingerprint(subject: Any, out: Path) -> dict[str, Any]:
+    """A hash of the code and data that will play, and one of each file or folder that they name.
 
-    It covers the options, a compiled policy's parameters (a trained firm's weights), the file that defines
-    it, the user's own modules that this file imports, and any file that the name or an option points to.
+    It is taken from the objects and not from their source, so it cannot describe other code than plays.
     """
-    digest = hashlib.sha256(repr((name, sorted(options.items()))).encode())
-    if isinstance(policy, CompiledPolicy):
-        for config in markets:
-            digest.update(np.array(policy.parameters(config), np.float64).tobytes())
-    for path in [*_named_files(name, options), *_source_files(policy, name)]:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+    reach, files = Reach(subject), {}
+    for text, may_be_folder in reach.texts.items():
+        # Path's own tests would raise on text that is too long to be a path.
+        if os.path.isfile(text) or (may_be_folder and os.path.isdir(text)):  # noqa: PTH112, PTH113
+            path = Path(text).resolve()
+            holds_the_run = Path.cwd().is_relative_to(path) or out.resolve().is_relative_to(path)
+            if not (holds_the_run or path.is_relative_to(out.resolve())):
+                name = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+                files[name.as_posix()] = hash_path(path)
+    return {"code": reach.digest, FILES: files}
+
+
+def hash_path(path: Path) -> str:
+    digest = hashlib.sha256()
+    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+        parts = file.relative_to(path).parts
+        if file.is_file() and not any(part.startswith((".", "__pycache__")) for part in parts):
+            with file.open("rb") as stream:
+                digest.update(repr(parts).encode() + hashlib.file_digest(stream, "sha256").digest())
     return digest.hexdigest()
 
 
-def _named_files(name: str, options: Mapping[str, Any]) -> list[Path]:
-    quoted = [text for _, text in re.findall(r"""(["'])(.+?)\1""", f"{name} {list(options.values())}")]
-    saved_firm = [name] if name.endswith(".safetensors") else []
-    # Path.is_file would raise on text that is too long to be a path.
-    return [Path(text) for text in saved_firm + quoted if os.path.isfile(text)]  # noqa: PTH113
+def describe_policies(policies: Iterable[BasePolicy], out: Path) -> dict[str, Any]:
+    return {policy.label: fingerprint(policy, out) for policy in policies}
 
 
-def _source_files(policy: BasePolicy, name: str) -> list[Path]:
-    import_path = re.fullmatch(r"(.+?):\w+(\(.*\))?", name, re.DOTALL)
-    source = import_path[1] if import_path else type(policy).__module__
-    if source.partition(".")[0] in _OUR_PACKAGES:
-        return []
-    finder = modulefinder.ModuleFinder(_user_folders(), excludes=_OUR_PACKAGES)
-    if source.endswith(".py"):
-        finder.run_script(source)
-        files = [source]
-    else:
-        with contextlib.suppress(ImportError):  # an installed module, whose own file must do
-            finder.import_hook(source)
-        files = [getattr(sys.modules.get(source), "__file__", None) or ""]
-    files += [getattr(module, "__file__", None) or "" for _, module in sorted(finder.modules.items())]
-    return [Path(file) for file in files if Path(file).is_file()]
-
-
-def _user_folders() -> list[str]:
-    """Where imports are looked for, less Python's own library and installed packages."""
-    installed = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
-    folders = (Path(entry).absolute() for entry in sys.path)
-    return [str(folder) for folder in folders if not any(map(folder.is_relative_to, installed))]
+def describe_market(config: MarketConfig, out: Path) -> dict[str, Any]:
+    """The settings that are not at their default, so that one which a later release adds changes nothing."""
+    return {
+        name: fingerprint(value, out) if callable(value) else value
+        for name, value in config.changed().items()
+    }

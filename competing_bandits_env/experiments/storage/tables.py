@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from competing_bandits_env.experiments.intervals import mean_interval
 from competing_bandits_env.files import atomic_path
 from competing_bandits_env.market.config import CHOICE_SETTINGS, SETTINGS, MarketConfig
+from competing_bandits_env.usercode.functions import UserFunction
 
 if TYPE_CHECKING:
     import pandas as pd
 
 #: Raise this whenever the layout or meaning of anything that a study stores changes.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # A spreadsheet reads such text as a formula, number or date. An apostrophe in front keeps it text.
 _NOT_READ_AS_TEXT = r"^([=+\-@\s\d.'])"
 
@@ -44,7 +45,11 @@ def setting_columns(configs: Sequence[MarketConfig]) -> dict[str, list[Any]]:
 
 def _instance_text(instance: Any) -> str:
     if callable(instance):
-        return getattr(instance, "__name__", type(instance).__name__)
+        return (
+            repr(instance)
+            if isinstance(instance, UserFunction)
+            else getattr(instance, "__name__", type(instance).__name__)
+        )
     return instance if isinstance(instance, str) else json.dumps(instance)
 
 

@@ -1,20 +1,26 @@
 """Playing a study's cells on a Dask cluster."""
 
+import contextlib
 import itertools
+import pickle
+import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
+from pathlib import Path
 from typing import Any
 
+from competing_bandits_env.experiments.storage.fingerprint import FILES, hash_path
 from competing_bandits_env.experiments.storage.folders import package_version
 from competing_bandits_env.experiments.sweeps.cells import Columns, play_cell
 from competing_bandits_env.experiments.sweeps.study import Cell, Study
 from competing_bandits_env.extras import needs_extra
+from competing_bandits_env.usercode.parcel import Parcel
 
 with needs_extra("cluster"):
-    import cloudpickle
     from distributed import Client, KilledWorker, as_completed
 
 _CONNECT_SECONDS = 10
+_one_folder = threading.Lock()  # a worker's threads share their current folder
 
 
 def play_on_cluster(
@@ -25,7 +31,17 @@ def play_on_cluster(
     Policies travel with their cells and results come back here, so the machines need no shared disk.
     """
     # Dask's own threads fill a worker's cores, so each cell takes just one unless told otherwise.
-    arguments = (package_version(), study.n_games, study.seed, study.per_game, workers or 1)
+    described = study.identity(study.folder / "runs")["policies"].values()
+    files = {name: digest for policy in described for name, digest in policy[FILES].items()}
+    arguments = (
+        package_version(),
+        study.folder,
+        files,
+        study.n_games,
+        study.seed,
+        study.per_game,
+        workers or 1,
+    )
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -38,7 +54,9 @@ def play_on_cluster(
             # A few cells ahead of the workers and no more, however large the study.
             room = 4 * sum(client.nthreads().values()) + 4 - len(index_of)
             for index in itertools.islice(waiting, max(room, 0)):
-                future = client.submit(_play, cloudpickle.dumps(study.cells[index]), *arguments, pure=False)
+                future = client.submit(
+                    _play, pickle.dumps(Parcel(study.cells[index])), *arguments, pure=False
+                )
                 index_of[future] = index
                 running.add(future)
             if not index_of:
@@ -50,14 +68,20 @@ def play_on_cluster(
                     raise ValueError(f"The cluster gave up on a cell. Run again to resume. {error}") from None
 
 
-def _play(pickled_cell: bytes, version: str, *arguments: Any) -> Columns:
+def _play(pickled_cell: bytes, version: str, folder: Path, files: dict[str, str], *arguments: Any) -> Columns:
     if package_version() != version:
         raise ValueError(
             f"A worker has competing-bandits-env {package_version()}, but this machine has {version}. "
             "Install the same release on both."
         )
     try:
-        cell: Cell = cloudpickle.loads(pickled_cell)
+        cell: Cell = pickle.loads(pickled_cell)
     except ImportError as error:
         raise ValueError(f"A worker cannot load a policy: {error}. Install that on the workers.") from None
-    return play_cell(cell, *arguments)
+    if not files:
+        return play_cell(cell, *arguments)
+    with _one_folder, contextlib.chdir(folder if folder.is_dir() else "."):
+        for name, digest in files.items():
+            if Path(name).exists() and hash_path(Path(name)) != digest:
+                raise ValueError(f"A worker's {name} differs from the one on this machine.")
+        return play_cell(cell, *arguments)

@@ -13,7 +13,7 @@ import numpy as np
 from competing_bandits_env.checks import check_choice
 from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.progress import progress_bar
-from competing_bandits_env.experiments.storage.folders import claim_folder
+from competing_bandits_env.experiments.storage.folders import claim_folder, differences
 from competing_bandits_env.experiments.storage.tables import FORMAT_VERSION, setting_columns, write_table
 from competing_bandits_env.experiments.sweeps.cells import Columns, cell_path, load_cell, play_cell, save_cell
 from competing_bandits_env.experiments.sweeps.study import Study, StudyLike, load_study
@@ -58,7 +58,13 @@ def sweep(
         from competing_bandits_env.experiments.sweeps.cluster import play_on_cluster
 
         play = functools.partial(play_on_cluster, scheduler)
-    with claim_folder(out, "sweep", loaded.identity) as folder:
+    folder = Path(out).absolute()
+    with (
+        contextlib.chdir(loaded.folder),  # a policy may open its files as it plays
+        claim_folder(
+            folder, "sweep", loaded.identity(folder), lambda old: differences(loaded.old_identity(), old)
+        ),
+    ):
         total = len(loaded.cells)
         missing = [index for index in range(total) if not cell_path(folder, index).exists()]
         with (

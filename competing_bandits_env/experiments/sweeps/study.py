@@ -3,22 +3,27 @@
 import contextlib
 import hashlib
 import itertools
+import json
 import math
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from competing_bandits_env.checks import MAX_SEED, check_count, check_names, is_list, refusal
+from competing_bandits_env.checks import MAX_SEED, check_count, check_names, is_list, odd_characters, refusal
 from competing_bandits_env.experiments.arguments import distinct_labels
-from competing_bandits_env.experiments.storage.fingerprint import fingerprint
-from competing_bandits_env.experiments.storage.tables import FORMAT_VERSION
+from competing_bandits_env.experiments.storage import version_1
+from competing_bandits_env.experiments.storage.fingerprint import describe_market, describe_policies
+from competing_bandits_env.files import read_text
 from competing_bandits_env.market import limits
 from competing_bandits_env.market.config import CHOICE_SETTINGS, SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.policy import BasePolicy, CompiledPolicy, make_policy
+from competing_bandits_env.policy.base import check_policy
 
+FORMAT_VERSION = 1  # of study files
 MAX_CELLS = 100_000
 _KEYS = ("policies", "lineups", "n_games", "seed", "per_game", "settings", "grid", "format_version")
 _ROW_BYTES = 400  # of the finished table
@@ -36,13 +41,54 @@ class Cell:
 
 @dataclass(frozen=True)
 class Study:
-    """A study's cells, in order. `identity` holds everything that changes their results."""
+    """A study's cells, in order.
+
+    Attributes:
+        folder: Where its paths count from.
+        entries: Each policy once, with the name and options that it was written with.
+    """
 
     cells: list[Cell]
     n_games: int
     seed: int
     per_game: bool
-    identity: dict[str, Any]
+    folder: Path
+    entries: list[tuple[BasePolicy, Any, dict[str, Any]]]
+
+    def identity(self, out: Path) -> dict[str, Any]:
+        """All that decides the results. Each setting's values are listed, so that a refusal can name it."""
+        markets = {
+            config: describe_market(config, out) for config in {cell.config: None for cell in self.cells}
+        }
+        texts = {config: json.dumps(described, sort_keys=True) for config, described in markets.items()}
+        digest = hashlib.sha256()
+        for cell in self.cells:
+            digest.update(json.dumps([texts[cell.config], [firm.label for firm in cell.firms]]).encode())
+        settings: dict[str, dict[str, Any]] = {}
+        for name, value in (item for described in markets.values() for item in described.items()):
+            settings.setdefault(name, {})[repr(value)] = value
+        return self._sizes() | {
+            "policies": describe_policies((policy for policy, _, _ in self.entries), out),
+            "settings": {name: list(values.values()) for name, values in settings.items()},
+            "cells": digest.hexdigest(),
+        }
+
+    def old_identity(self) -> dict[str, Any]:
+        """The same, as a folder in format 1 holds it."""
+        markets = _markets_played(self.cells)
+        policies = {
+            p.label: version_1.fingerprint(p, name, options, markets[p.label])
+            for p, name, options in self.entries
+        }
+        labels = [[firm.label for firm in cell.firms] for cell in self.cells]
+        return (
+            self._sizes()
+            | {"policies": policies}
+            | version_1.cells([cell.config for cell in self.cells], labels)
+        )
+
+    def _sizes(self) -> dict[str, Any]:
+        return {"n_games": self.n_games, "seed": self.seed, "per_game": self.per_game}
 
 
 def load_study(study: StudyLike) -> Study:
@@ -51,14 +97,19 @@ def load_study(study: StudyLike) -> Study:
         return _build(study)
     if not isinstance(study, str | os.PathLike):
         raise refusal("study", study, "the path of a TOML file, or a dictionary")
-    path = Path(study)
-    with _blaming(str(path)):
-        try:
-            text = path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise ValueError("A study file must be saved as UTF-8.") from None
-        with contextlib.chdir(path.parent):
-            return _build(tomllib.loads(text))
+    with _blaming(str(study)):
+        keys = _parse(read_text(study))
+        with contextlib.chdir(Path(study).parent):
+            return _build(keys)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.strip().rpartition("\n")[2]
+        raise ValueError(f"{error}:\n    {line.strip()}{odd_characters(line)}") from None
 
 
 @contextlib.contextmanager
@@ -96,14 +147,9 @@ def _build(keys: Mapping[str, Any]) -> Study:
         limits.check_size(
             f"With per_game, {n_rows:,} rows", n_rows * _ROW_BYTES, "Lower n_games, or split the study."
         )
-    identity = {
-        "n_games": n_games,
-        "seed": seed,
-        "per_game": per_game,
-        "policies": roster.fingerprints(cells),
-        **_describe(cells),
-    }
-    return Study(cells, n_games, seed, per_game, identity)
+    entries = list(roster.entries.values())
+    _check_policies([policy for policy, _, _ in entries], cells)
+    return Study(cells, n_games, seed, per_game, Path.cwd(), entries)
 
 
 def _filled_list(key: str, value: Any) -> list[Any]:
@@ -171,25 +217,29 @@ def _listed_seatings(lineups: list[tuple[BasePolicy, ...]], points: list[dict[st
     return [Cell(config, firms) for firms in lineups for config in markets[len(firms)]]
 
 
-def _describe(cells: list[Cell]) -> dict[str, Any]:
-    """Each setting's values, so that a refusal can name what changed, and a hash of the cells in order."""
-    markets = dict.fromkeys(cell.config for cell in cells)
-    digest = hashlib.sha256()
+def _markets_played(cells: list[Cell]) -> dict[str, dict[MarketConfig, None]]:
+    markets: dict[str, dict[MarketConfig, None]] = {}
     for cell in cells:
-        digest.update(repr((cell.config, [firm.label for firm in cell.firms])).encode())
-    return {
-        "settings": {
-            name: list(dict.fromkeys(getattr(config, name) for config in markets)) for name in SETTINGS
-        },
-        "cells": digest.hexdigest(),
-    }
+        for firm in cell.firms:
+            markets.setdefault(firm.label, {})[cell.config] = None
+    return markets
+
+
+def _check_policies(policies: list[BasePolicy], cells: list[Cell]) -> None:
+    markets = _markets_played(cells)
+    for label, policy in zip(distinct_labels(policies), policies, strict=True):
+        with _blaming(f"policy {label!r}"):
+            for config in markets[label]:
+                check_policy(policy, config)
+            if isinstance(policy, CompiledPolicy):
+                policy.machine_code()
 
 
 class _Roster:
     """The study's policies. Each is built once, however often it is named."""
 
     def __init__(self) -> None:
-        self._entries: dict[str, tuple[BasePolicy, str, dict[str, Any]]] = {}
+        self.entries: dict[str, tuple[BasePolicy, str, dict[str, Any]]] = {}
 
     def add_all(self, key: str, entries: Any) -> tuple[BasePolicy, ...]:
         return tuple(self._add(f"{key}[{i}]", entry) for i, entry in enumerate(_filled_list(key, entries)))
@@ -202,24 +252,7 @@ class _Roster:
             raise refusal(key, entry, allowed)
         name = os.fspath(name).strip()
         known_as = repr((name, options))
-        if known_as not in self._entries:
+        if known_as not in self.entries:
             with _blaming(key):
-                self._entries[known_as] = make_policy(name, **options), name, options
-        return self._entries[known_as][0]
-
-    def fingerprints(self, cells: list[Cell]) -> dict[str, str]:
-        """Check every policy against its markets, and hash it."""
-        labels = distinct_labels(policy for policy, _, _ in self._entries.values())
-        markets: dict[str, dict[MarketConfig, None]] = {label: {} for label in labels}
-        for cell in cells:
-            for firm in cell.firms:
-                markets[firm.label][cell.config] = None
-        hashes = {}
-        for policy, name, options in self._entries.values():
-            with _blaming(f"policy {policy.label!r}"):
-                for config in markets[policy.label]:
-                    policy.check_market(config)
-                if isinstance(policy, CompiledPolicy):
-                    policy.address()  # compiles it
-            hashes[policy.label] = fingerprint(policy, name, options, markets[policy.label])
-        return hashes
+                self.entries[known_as] = make_policy(name, **options), name, options
+        return self.entries[known_as][0]

@@ -1,0 +1,51 @@
+"""An environment's arguments as JSON, so that its Gymnasium spec can be saved and made again."""
+
+import base64
+import dataclasses
+import enum
+import os
+import pickle
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from competing_bandits_env.checks import is_list
+from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.policy import BasePolicy
+from competing_bandits_env.policy.registry import installed_name
+from competing_bandits_env.usercode.parcel import Parcel
+
+_PICKLED = "pickled"
+
+
+def to_json(value: Any) -> Any:
+    """Names and numbers where those describe a value. A user's own object can only be pickled."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, MarketConfig):
+        return to_json(value.changed())
+    if isinstance(value, Mapping):
+        return {name: to_json(item) for name, item in value.items()}
+    if is_list(value):
+        return [to_json(item) for item in value]
+    if isinstance(value, BasePolicy) and dataclasses.is_dataclass(value) and (name := installed_name(value)):
+        return to_json({"policy": name, "label": value.label, **value.changed_options()})
+    try:
+        return {_PICKLED: base64.b64encode(pickle.dumps(Parcel(value))).decode()}
+    except (TypeError, pickle.PicklingError):  # it still plays, and `spec.to_json` will name it
+        return value
+
+
+def from_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        if value.keys() == {_PICKLED}:
+            return pickle.loads(base64.b64decode(value[_PICKLED]))
+        return {name: from_json(item) for name, item in value.items()}
+    return [from_json(item) for item in value] if isinstance(value, list) else value

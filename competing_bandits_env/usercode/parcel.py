@@ -1,0 +1,79 @@
+"""Pickling things that hold a user's code, which plain `pickle` can only name."""
+
+import copy
+import hashlib
+import io
+import pickle
+from types import FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from competing_bandits_env.usercode.loading import SOURCE_HASH
+
+# Code that this process has packed or unpacked. Unpickling a class again would replace the methods of the
+# class that is in use here.
+_known: dict[bytes, list[Any]] = {}
+_MAX_KNOWN = 64
+
+
+class Parcel:
+    """A pickle or a deep copy of this comes back as its contents."""
+
+    def __init__(self, contents: Any) -> None:
+        self._contents = contents
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return copy.deepcopy(self._contents, memo)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        state, code = io.BytesIO(), io.BytesIO()
+        pickler = _StatePickler(state)
+        pickler.dump(self._contents)
+        _CodePickler(code).dump(pickler.code)
+        _remember(code.getvalue(), pickler.code)
+        return unpack, (code.getvalue(), state.getvalue())
+
+
+def _remember(pickled: bytes, code: list[Any]) -> None:
+    _known[hashlib.sha256(pickled).digest()] = code
+    if len(_known) > _MAX_KNOWN:
+        del _known[next(iter(_known))]
+
+
+def unpack(pickled_code: bytes, state: bytes) -> Any:
+    code = _known.get(hashlib.sha256(pickled_code).digest()) or pickle.loads(pickled_code)
+    _remember(pickled_code, code)
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, index: int) -> Any:
+            return code[index]
+
+    return Unpickler(io.BytesIO(state)).load()
+
+
+class _StatePickler(cloudpickle.Pickler):
+    """Sets code aside."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.code: list[Any] = []
+        self._places: dict[int, int] = {}
+
+    def persistent_id(self, value: Any) -> int | None:
+        if not isinstance(value, FunctionType | type | ModuleType):
+            return None
+        if id(value) not in self._places:
+            self._places[id(value)] = len(self.code)
+            self.code.append(value)
+        return self._places[id(value)]
+
+
+class _CodePickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # No other process could import a module that `load` has kept to itself.
+        if isinstance(value, ModuleType) and SOURCE_HASH in vars(value):
+            unused = ("__builtins__", "__loader__", "__spec__")
+            state = {name: held for name, held in vars(value).items() if name not in unused}
+            return ModuleType, (value.__name__,), state
+        return super().reducer_override(value)

@@ -1,0 +1,401 @@
+"""Users' ordinary habits and slips: each plays as its tidy form does, or is refused."""
+
+import copy
+import pickle
+import random
+import threading
+from typing import ClassVar
+
+import gymnasium
+import numba
+import numpy as np
+import pytest
+from scipy import stats
+
+from competing_bandits_env import (
+    BatchPolicy,
+    Player,
+    Policy,
+    batched,
+    competing_bandits_v0,
+    compiled,
+    make_policy,
+    simulate,
+)
+from support import ID, play_parallel, play_single
+
+MARKET = {"horizon": 60, "warm_start": 4, "choice": "hardmax_random", "choice_epsilon": 0.6}
+
+
+def outcome(*firms, **settings):
+    result = simulate(firms, 6, seed=3, **MARKET | settings)
+    return result.market_share.tolist(), result.total_reward.tolist()
+
+
+def assert_alike_everywhere(policy, tidy=None):
+    """Against itself, so that two firms would share whatever is shared."""
+    shares, _ = expected = outcome(*[tidy or policy] * 2)
+    policy = make_policy(policy)
+    assert outcome(policy, policy) == expected
+    parallel = competing_bandits_v0.parallel_env(**MARKET)
+    single = gymnasium.make(ID, rivals=[policy], **MARKET)
+    players = {agent: Player(policy, parallel, agent) for agent in parallel.possible_agents}
+    for game, seed in enumerate([3, None]):
+        assert play_parallel(parallel, None, seed, players)[0] / 60 == pytest.approx(shares[game])
+        assert play_single(single, policy, seed)[0] / 60 == pytest.approx(shares[game][0])
+
+
+def tidy(firm):
+    return np.argmax((firm.successes + 1) / (firm.pulls + 2))
+
+
+# State outside the object.
+
+
+class ClassLevel(Policy):
+    wins, tries = np.ones(10), np.full(10, 2.0)
+
+    def act(self, firm):
+        return np.argmax(self.wins / self.tries)
+
+    def learn(self, arm, reward):
+        self.wins[arm] += reward
+        self.tries[arm] += 1
+
+
+class Inherited(ClassLevel):
+    def __init__(self):
+        self.lock = threading.Lock()  # which cannot be copied
+
+
+COUNTS = np.zeros((2, 10))
+
+
+def record(counts, firm):
+    if firm.customers:
+        counts[:, firm.last_arm] += firm.last_reward, 1
+    return np.argmax((counts[0] + 1) / (counts[1] + 2))
+
+
+def module_level(firm):
+    if firm.customers == 0:
+        COUNTS[:] = 0
+    return record(COUNTS, firm)
+
+
+def rebinding(firm):
+    global made_while_playing
+    if firm.customers == 0:
+        made_while_playing = np.zeros((2, 10))
+    return record(made_while_playing, firm)
+
+
+def closure():
+    counts = np.zeros((2, 10))
+    return lambda firm: record(counts, firm)
+
+
+def default_argument(firm, counts=np.zeros((2, 10))):  # noqa: B008
+    return record(counts, firm)
+
+
+def attribute(firm):
+    return record(attribute.counts, firm)
+
+
+attribute.counts = np.zeros((2, 10))
+
+
+class LearnsInAct:
+    def __init__(self):
+        self.counts = np.zeros((2, 10))
+
+    def act(self, firm):
+        return record(self.counts, firm)
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [ClassLevel, Inherited, module_level, rebinding, closure(), default_argument, attribute, LearnsInAct],
+)
+def test_each_firm_has_its_own_state_wherever_that_is_kept(policy):
+    assert_alike_everywhere(policy, tidy)
+    assert not COUNTS.any() and (ClassLevel.wins == 1).all() and "made_while_playing" not in globals()
+
+
+def test_a_log_is_shared():
+    seen, by_round, calls = [], {}, 0
+
+    class Spy(Policy):
+        results: ClassVar = []
+
+        def act(self, firm, extra=seen):
+            nonlocal calls
+            calls += 1
+            seen.append(firm.round if firm.round else [n for n in range(2)])  # noqa: C416
+            by_round[firm.round] = firm.customers
+            extra.append(None)
+            return 0
+
+        def learn(self, arm, reward):
+            self.results.append(reward)
+
+    simulate([Spy], 3, horizon=5, warm_start=0)
+    assert (len(seen), by_round, calls, len(Spy.results)) == (30, {n: n for n in range(5)}, 15, 12)
+
+
+def test_a_large_table_is_shared_and_must_not_change():
+    table = np.zeros(10**6, int)
+    assert outcome(lambda firm: table[firm.round], "TS") == outcome(lambda firm: 0, "TS")
+
+    def tally(firm):
+        table[firm.round] += 1
+        return table[0] % 10
+
+    with pytest.raises(ValueError, match="changes table"):
+        outcome(tally)
+
+
+# Chance.
+
+
+class OwnGenerator(Policy):
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+
+    def act(self, firm):
+        return self.rng.integers(firm.n_arms)
+
+
+GENERATOR = random.Random()
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        OwnGenerator,
+        lambda firm: GENERATOR.randrange(firm.n_arms),
+        lambda firm: firm.rng.integers(firm.n_arms),
+        lambda firm: np.random.randint(firm.n_arms) if firm.customers != 1 else 0,
+        lambda firm: random.randrange(firm.n_arms),
+        lambda firm: stats.randint.rvs(0, firm.n_arms),
+    ],
+)
+def test_the_seed_fixes_every_generator_and_games_differ(policy):
+    before = np.random.get_state()[1].tolist(), random.getstate()
+    assert_alike_everywhere(policy)
+    first_arms = simulate([policy], 100, instance=[0, 1], horizon=1, warm_start=0).total_reward
+    assert 0.3 < first_arms.mean() < 0.7
+    assert before == (np.random.get_state()[1].tolist(), random.getstate())
+
+
+def sampler(firm):
+    samples = firm.beta(firm.successes + 1, firm.pulls - firm.successes + 1) + firm.random(firm.n_arms) / 9
+    return np.argmax(samples + firm.normal(samples, 0.1) * firm.beta(2, 3) * firm.normal())
+
+
+@batched
+def batch_sampler(firms):
+    samples = firms.beta(firms.successes + 1, firms.pulls - firms.successes + 1) + firms.random(10) / 9
+    return np.argmax(
+        samples + firms.normal(samples, 0.1) * firms.beta(2, 3)[:, None] * firms.normal()[:, None], 1
+    )
+
+
+@pytest.mark.parametrize("form", [batch_sampler, compiled(sampler)])
+def test_beta_and_normal_draws_are_the_same_in_every_form(form):
+    assert_alike_everywhere(form, sampler)
+
+
+def test_the_draws_have_their_distributions():
+    drawn = []
+
+    def draw(firm):
+        drawn.append([*firm.beta([0.5, 3], 2), firm.normal(1, 2)])
+        return 0
+
+    simulate([draw], 2, horizon=1000)
+    for values, law in zip(
+        np.transpose(drawn), [stats.beta(0.5, 2), stats.beta(3, 2), stats.norm(1, 2)], strict=True
+    ):
+        assert stats.kstest(values, law.cdf).pvalue > 1e-4
+
+
+class KeepsRows(BatchPolicy):
+    def __init__(self):
+        self.rng, self.losses = np.random.default_rng(0), 0
+
+    def act(self, firms):
+        self.losses += (firms.last_reward == 0).sum()
+        return np.full(len(firms), self.losses % firms.n_arms)
+
+
+class DrawsForAll(KeepsRows):
+    def act(self, firms):
+        return self.rng.integers(firms.n_arms, size=len(firms))
+
+
+@numba.experimental.jitclass([])
+class Boxed:
+    def __init__(self):
+        pass
+
+
+@numba.njit
+def off_by_one(counts):
+    total = 0
+    for arm in range(len(counts) + 1):
+        total += counts[arm]
+    return total
+
+
+off_by_one(np.zeros(4, np.int64)[:3])  # now it has a version that checks nothing
+
+
+def sets_a_field(firm):
+    firm.customers = 0
+    return 0
+
+
+def grows_its_memory(firm):
+    firm.memory = np.zeros(9)
+    return 0
+
+
+@pytest.mark.parametrize(
+    ("policy", "error", "message"),
+    [
+        (lambda firm: np.random.default_rng().integers(2), ValueError, r"default_rng\(\) with no seed"),
+        (lambda firm, bonus: 0, ValueError, "'bonus' is an option"),
+        (lambda firm: int(firm.beta(0, 1)), ValueError, "Beta draw must be above 0"),
+        (batched(lambda firms: np.random.randint(2, size=len(firms))), ValueError, "such as np.random"),
+        (batched(lambda firms: firms.customers * 0 + firms.successes.sum() % 10), ValueError, "axis=1"),
+        (batched(lambda firms: firms.beta(np.ones(10), 1).argmax()), ValueError, "one row for each firm"),
+        (KeepsRows, ValueError, "state outside firms.memory"),
+        (DrawsForAll, ValueError, "two answers"),
+        (compiled(lambda firm: np.random.randint(2)), ValueError, r"Draw from firm\.beta"),
+        (compiled(lambda firm: int(firm.beta(np.nan, 1))), ValueError, "Beta draw must be above 0"),
+        (compiled(lambda firm: off_by_one(firm.pulls) % 2), IndexError, "in policy '<lambda>'"),
+        (compiled(lambda firm: off_by_one(firm.pulls.copy()) % 2), IndexError, "out of bounds"),
+        (compiled(lambda firm: firm.pulls.flat[99]), ValueError, "uses flat"),
+        (compiled(lambda firm: Boxed() is None), ValueError, "uses Boxed"),
+        (compiled(lambda firm: firm.won), ValueError, "firm has no 'won'"),
+        (compiled(sets_a_field), ValueError, "firm.customers is read-only"),
+        (compiled(grows_its_memory, memory=2), ValueError, "memory keeps its length"),
+    ],
+)
+def test_what_cannot_play_right_is_refused(policy, error, message):
+    with pytest.raises(error, match=message):
+        outcome(policy, "greedy")
+
+
+def test_a_batched_policy_may_load_its_table_at_first_use():
+    cache = {}
+
+    @batched
+    def lazy(firms):
+        prior = cache.setdefault("prior", 1)
+        return np.argmax((firms.successes + prior) / (firms.pulls + 2), axis=1)
+
+    assert outcome(lazy, lazy) == outcome(tidy, tidy)
+
+
+# Compiled code.
+
+
+def in_place(firm):
+    a = firm.successes
+    a += 1
+    return np.argmax(a / (firm.pulls + 2))
+
+
+def through_a_hole(firm):
+    a = np.ascontiguousarray(firm.successes)
+    a[:] = a + 1
+    return np.argmax(a / (firm.pulls + 2))
+
+
+@pytest.mark.parametrize("function", [in_place, through_a_hole, lambda firm: tidy(firm)])
+def test_a_compiled_function_plays_as_the_plain_one_does(function):
+    assert_alike_everywhere(compiled(function), tidy)
+
+
+def rolling(firm):
+    firm.memory = np.roll(firm.memory, 1)
+    firm.memory[0] = firm.last_reward
+    return int(firm.memory.mean() * 9)
+
+
+@batched(memory=5)
+def rolling_batch(firms):
+    firms.memory = np.roll(firms.memory, 1, axis=1)
+    firms.memory[:, 0] = firms.last_reward
+    return (firms.memory.mean(axis=1) * 9).astype(int)
+
+
+def test_memory_can_be_assigned_and_has_its_own_length_whoever_else_plays():
+    assert outcome(compiled(rolling, memory=5), "thompson") == outcome(rolling_batch, "thompson")
+    assert_alike_everywhere(compiled(rolling, memory=5), rolling_batch)
+
+
+def test_a_private_policy_sees_no_rival_beside_a_public_one():
+    def size(firm):
+        return len(firm.observation) - 38
+
+    private, public = compiled(size), compiled(size, observation="public")
+    assert outcome(private, public) == outcome(lambda firm: 0, lambda firm: 1)
+    env = gymnasium.make(ID, rivals=[private], observation="public", instance=[0] + [1] * 9)
+    observation, info = env.reset(seed=0)
+    assert Player(private, env).act(observation, info) == 0 and env.step(0)[0][-1] == 0
+
+
+BONUS = 0
+
+
+def reads_a_global(firm):
+    return np.argmax((firm.successes + 1 + BONUS) / (firm.pulls + 2 + BONUS))
+
+
+def with_options(firm, bonus=0.0, *, prior=(1, 2), rule="max"):
+    index = (firm.successes + prior[0] + bonus) / (firm.pulls + prior[1] + bonus)
+    return index.argmax() if rule == "max" else index.argmin()
+
+
+def test_a_compiled_policy_follows_its_globals_and_options(monkeypatch):
+    by_global, by_option, outcomes = compiled(reads_a_global), compiled(with_options), []
+    for bonus in (0.0, 2.0, 20.0):
+        monkeypatch.setitem(globals(), "BONUS", bonus)
+        outcomes.append(outcome(reads_a_global, "TS"))
+        assert outcome(by_global, "TS") == outcome(by_option(bonus=bonus), "TS") == outcomes[-1]
+    assert outcomes[0] != outcomes[1] != outcomes[2]
+    assert by_option(bonus=1.5).machine_code() == by_option(prior=(3, 4)).machine_code()
+    assert (
+        outcome(by_option(rule="min")) == outcome(make_policy(with_options, rule="min")) != outcome(by_option)
+    )
+    assert by_option(bonus=2.0, rule="max").label == "with_options(bonus=2.0)"
+
+
+# Players.
+
+
+@pytest.mark.parametrize("agents", [["firm_0"], ["firm_0", "firm_0"], ["firm_1", "firm_0"]])
+@pytest.mark.parametrize("policy", ["thompson", "greedy(ties=first)"])
+def test_a_player_in_another_firms_seat_is_refused(agents, policy):
+    env = competing_bandits_v0.parallel_env()
+    players = [Player(policy, env, agent) for agent in agents] * 2
+    with pytest.raises(ValueError, match=r"Make a Player\(policy, env, agent\) for each firm"):
+        play_parallel(env, None, 0, dict(zip(env.possible_agents, players, strict=False)))
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+@pytest.mark.parametrize("policy", ["thompson", module_level, OwnGenerator, rolling_batch])
+def test_a_player_copied_with_its_environment_plays_on_alike(policy, clone):
+    def play(env, player, observation, info, steps):
+        for _ in range(steps):
+            observation, _, _, _, info = env.step(player.act(observation, info))
+        return observation, info
+
+    env = gymnasium.make(ID, rivals=[policy], **MARKET | {"choice_epsilon": 1})
+    player = Player(policy, env)
+    last = play(env, player, *env.reset(seed=0), 8)
+    assert repr(play(*clone((env, player)), *last, 12)) == repr(play(env, player, *last, 12))
