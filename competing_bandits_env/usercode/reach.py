@@ -294,12 +294,11 @@ class Reach:
 
 def _is_written(method: Any) -> bool:
     """False for the methods that `dataclass` and the like generate, which differ between Pythons."""
-    return not getattr(inspect.unwrap(method), "__code__", _is_written.__code__).co_filename.startswith(
-        "<string"
-    )
+    code = getattr(inspect.unwrap(method), "__code__", _is_written.__code__)
+    return not (code.co_filename.startswith("<string") or code.co_name.startswith("__annotate"))
 
 
-def _imported_by(function: FunctionType) -> Iterable[ModuleType]:
+def _imported_by(function: Any) -> Iterable[ModuleType]:
     for name, parts, level in names_in(function.__code__).imports:
         try:
             yield function.__builtins__["__import__"](name, function.__globals__, None, parts, level)

@@ -33,6 +33,8 @@ def trained(env, algorithm=PPO, policy="MlpPolicy", **options):
         torch.nn.init.normal_(
             parameter, std=0.5 * (parameter.ndim > 1)
         )  # so that the arm depends on all of the input
+    if algorithm is RecurrentPPO:
+        model.policy.lstm_actor.bias_hh_l0.data[8:16] = 9  # the forget gate stays open, so early rounds count
     return model
 
 
