@@ -2,7 +2,7 @@
 
 from competing_bandits_env import competing_bandits_v0
 from competing_bandits_env.envs.registration import register_environments
-from competing_bandits_env.experiments.payoffs.round_robin import tournament
+from competing_bandits_env.experiments.payoffs.round_robin import family_equilibria, tournament
 from competing_bandits_env.experiments.result import Result
 from competing_bandits_env.experiments.simulation import Interrupted, simulate
 from competing_bandits_env.experiments.suite import benchmark
@@ -23,6 +23,7 @@ __all__ = [
     "benchmark",
     "competing_bandits_v0",
     "compiled",
+    "family_equilibria",
     "make_policy",
     "simulate",
     "sweep",

@@ -1,10 +1,11 @@
 """Input checks. Every error names the setting, the value and what is allowed."""
 
+import contextlib
 import difflib
 import math
 import reprlib
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -33,6 +34,15 @@ def odd_characters(text: str) -> str:
         if not c.isascii() and unicodedata.category(c) in kinds
     }
     return f"\nThis has a {' and a '.join(odd)}. Type plain quotes, spaces and hyphens." if odd else ""
+
+
+@contextlib.contextmanager
+def blaming(place: str) -> Iterator[None]:
+    """Say where a refusal comes from."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
 
 
 def check_names(kind: str, names: Iterable[str], known: Collection[str]) -> None:

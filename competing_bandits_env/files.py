@@ -27,3 +27,8 @@ def read_text(path: str | os.PathLike[str]) -> str:
         return Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise ValueError("The file must be saved as UTF-8.") from None
+
+
+def write_text(text: str, path: str | os.PathLike[str]) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8")

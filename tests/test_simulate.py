@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 from scipy import stats
 
@@ -6,28 +5,6 @@ from competing_bandits_env import MarketConfig, make_policy, simulate
 from competing_bandits_env.cli import main
 
 FIELDS = ("market_share", "end_of_game", "regret", "total_reward", "regret_before")
-# Tables 1 and 2 of Aridor et al. (2019): the first firm's share at warm starts of 20, 250 and 500.
-PRINTED = {
-    "heavy_tail": {"TS DG": (0.29, 0.72, 0.76), "TS DEG": (0.30, 0.88, 0.90), "DG DEG": (0.62, 0.60, 0.57)},
-    "needle": {"TS DG": (0.64, 0.60, 0.64), "TS DEG": (0.57, 0.52, 0.56), "DG DEG": (0.46, 0.42, 0.42)},
-    "uniform": {"TS DG": (0.46, 0.52, 0.60), "TS DEG": (0.41, 0.51, 0.55), "DG DEG": (0.51, 0.48, 0.45)},
-}
-
-
-def test_tables_1_and_2_of_the_paper():
-    scores = []
-    for name, pairs in PRINTED.items():
-        instance = [0.5] * 5 + [0.7] + [0.5] * 4 if name == "needle" else name
-        for pair, shares in pairs.items():
-            firms = [make_policy(policy, ties="first") for policy in pair.split()]
-            for warm_start, printed in zip((20, 250, 500), shares, strict=True):
-                ours = simulate(firms, 2000, instance=instance, warm_start=warm_start).market_share[:, 0]
-                # The paper's 1,000 games, our 2,000, and its rounding to two digits.
-                scores.append(
-                    (ours.mean() - printed) / np.sqrt(ours.var() * (1 / 1000 + 1 / 2000) + 0.003**2)
-                )
-    assert np.abs(scores).max() < 3.5
-    assert np.sqrt(np.mean(np.square(scores))) < 1.4
 
 
 @pytest.mark.parametrize("instance", ["uniform", lambda rng, n_arms: rng.random(n_arms)])
@@ -57,11 +34,33 @@ def test_trajectories_are_kept_only_on_request():
     assert (thin.share == full.share[:, thin.rounds - 1]).all()
 
 
+@pytest.mark.parametrize("instance", [[0.5, 0.3], lambda rng, n_arms: rng.random(n_arms)])
+def test_with_externalities_regret_is_against_the_oracle(instance):
+    result, oracle = (
+        simulate([name] * 2, 9, externality=1, instance=instance, trajectories=500)
+        for name in ("ucb", "oracle")
+    )
+    assert (result.regret == oracle.total_reward - result.total_reward).all()
+    assert (result.trajectories.regret == oracle.trajectories.reward - result.trajectories.reward).all()
+    assert (result.select([7, 2]).regret == result.regret[[7, 2]]).all()
+    assert (result.market_regret != result.regret).any() and "against the oracle" in str(result)
+
+
+def test_details_account_for_the_whole_result():
+    result = simulate(["TS", "DG"], 30, warm_start=0, details=True)
+    gaps = result.means.max(axis=1, keepdims=True) - result.means
+    assert (result.pulls.sum(axis=1) * gaps).sum(axis=1) == pytest.approx(result.regret)
+    assert result.pulls.sum(axis=2) / 2000 == pytest.approx(result.market_share)
+    assert (result.rewards.sum(axis=(1, 2)) == result.total_reward).all()
+
+
 def test_summary_and_dataframe():
     result = simulate(["TS", make_policy("DG", label="mine")], 400)
     shares = result.market_share[:, 1]
     low, high = stats.norm.interval(0.95, shares.mean(), stats.sem(shares))
-    assert f"{shares.mean():.3f} +- {(high - low) / 2:.3f}" in str(result).splitlines()[2]
+    mean, half_width = map(float, str(result).splitlines()[2].split()[-3::2])
+    assert (mean, half_width) == pytest.approx((shares.mean(), (high - low) / 2), abs=0.003)
+    assert f"firm\\_1 (mine) & {mean:.3f} $\\pm$ {half_width:.3f}" in result.to_latex()
     frame = result.to_dataframe()
     assert frame[frame.policy == "mine"].market_share.tolist() == shares.tolist()
     assert frame.groupby("game").regret.first().tolist() == result.regret.tolist()

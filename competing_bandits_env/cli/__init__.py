@@ -18,7 +18,8 @@ from competing_bandits_env.native.compiler import logger
 
 COMMANDS = {
     "play": "Play games between policies and print the market shares.",
-    "tournament": "Play every pair of policies and find the equilibria.",
+    "tournament": "Play every line-up of policies and find the equilibria.",
+    "best-replies": "Find the best value of a policy's option against each value of the rivals'.",
     "sweep": "Run a study file: a grid of settings and policies.",
     "reproduce": "Reproduce both papers as an HTML report.",
     "train": "Train a firm with PPO.",
@@ -39,7 +40,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if words[:1] == [name]:
-            module = importlib.import_module(f"{__name__}.{name}")
+            module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
             options = list(command._option_string_actions)

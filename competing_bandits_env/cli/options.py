@@ -2,12 +2,14 @@
 
 import argparse
 import ast
-from collections.abc import Collection
+import re
 from dataclasses import fields
 from typing import Any
 
+from competing_bandits_env.experiments.equilibria import TOLERANCE
 from competing_bandits_env.market.config import SETTINGS, MarketConfig
 
+FIGURE_FORMATS = ("png", "pdf", "svg")
 POLICY_HELP = (
     "a name (thompson, TS), a name with options ('greedy(ties=first)'), file.py:name or a saved firm"
 )
@@ -18,23 +20,22 @@ def literal(text: str) -> Any:
     try:
         return ast.literal_eval(text)
     except (ValueError, SyntaxError):
-        if "," in text:  # so that the error names the item at fault
+        if "," in text and not re.search(r"\w\(", text):  # so that the error names the item at fault
             return [literal(item) for item in text.strip("[]()").split(",")]
         return None if text.lower() == "none" else text
 
 
-def add_market_options(parser: argparse.ArgumentParser, skip: Collection[str] = ()) -> None:
+def add_market_options(parser: argparse.ArgumentParser) -> None:
     """Add an option for every setting of the market."""
     group = parser.add_argument_group("market settings", "Write a list with commas: --instance 0.5,0.3")
     for setting in fields(MarketConfig):
-        if setting.name not in skip:
-            group.add_argument(
-                "--" + setting.name.replace("_", "-"),
-                type=literal,
-                default=argparse.SUPPRESS,
-                metavar="VALUE",
-                help=f"{setting.metadata['meaning']} Default: {setting.metadata['default']}.",
-            )
+        group.add_argument(
+            "--" + setting.name.replace("_", "-"),
+            type=literal,
+            default=argparse.SUPPRESS,
+            metavar="VALUE",
+            help=f"{setting.metadata['meaning']} Default: {setting.metadata['default']}.",
+        )
 
 
 def market_settings(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -42,9 +43,30 @@ def market_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(arguments).items() if name in SETTINGS}
 
 
-def add_run_options(parser: argparse.ArgumentParser, n_games: int = 1000) -> None:
+def add_figure_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--figures", choices=FIGURE_FORMATS, default="png", help="Default: png.")
+
+
+def add_verdict_options(parser: argparse.ArgumentParser) -> None:
+    add_run_options(parser, None, "Fix the games of each line-up. Default: play until verdicts are reached.")
+    parser.add_argument("--max-games", type=literal, metavar="N", help="The most games of one line-up.")
     parser.add_argument(
-        "--n-games", "--games", type=literal, default=n_games, metavar="N", help=f"Default: {n_games}."
+        "--tolerance",
+        type=literal,
+        default=TOLERANCE,
+        metavar="SHARE",
+        help=f"A gain that is a tie. Default: {TOLERANCE}.",
+    )
+
+
+def add_run_options(parser: argparse.ArgumentParser, n_games: int | None = 1000, meaning: str = "") -> None:
+    parser.add_argument(
+        "--n-games",
+        "--games",
+        type=literal,
+        default=n_games,
+        metavar="N",
+        help=meaning or f"Default: {n_games}.",
     )
     parser.add_argument("--seed", type=literal, default=0, metavar="N", help="Default: 0.")
     parser.add_argument("--workers", type=literal, metavar="N", help="Default: all cores.")

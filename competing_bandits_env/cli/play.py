@@ -26,5 +26,5 @@ def run(arguments: argparse.Namespace) -> None:
             )
         )
     except Interrupted as interrupted:
-        print(interrupted.result)
+        print(interrupted.result.summary(with_oracle=False))
         raise

@@ -1,26 +1,30 @@
 """`competing-bandits tournament`."""
 
 import argparse
+import importlib
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from competing_bandits_env.checks import check_seed
 from competing_bandits_env.cli.options import (
     POLICY_HELP,
+    add_figure_option,
     add_market_options,
-    add_run_options,
+    add_verdict_options,
     market_settings,
 )
+from competing_bandits_env.experiments.payoffs import Tournament
 from competing_bandits_env.experiments.payoffs.round_robin import RoundRobin, TournamentInterrupted
-from competing_bandits_env.experiments.payoffs.table import Tournament
+from competing_bandits_env.experiments.simulation import Archive
 from competing_bandits_env.experiments.storage import version_1
 from competing_bandits_env.experiments.storage.fingerprint import describe_market, describe_policies
 from competing_bandits_env.experiments.storage.folders import claim_folder, differences
 from competing_bandits_env.experiments.storage.tables import write_table
-from competing_bandits_env.extras import needs_extra
-from competing_bandits_env.files import atomic_path
+from competing_bandits_env.files import write_text
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy, make_policy
+from competing_bandits_env.policy.families import family_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,61 +33,67 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         default=["thompson", "epsilon_greedy", "greedy"],
         metavar="POLICY",
-        help=f"Each {POLICY_HELP}. With --head-start, the entrant's. "
+        help=f"Each {POLICY_HELP}, or a family ('DEG(epsilon=0..0.3)'). With --head-start, the entrant's. "
         "Default: thompson epsilon_greedy greedy.",
     )
-    parser.add_argument("--rivals", nargs="+", metavar="POLICY", help="The other firm's, if they differ.")
+    parser.add_argument("--rivals", nargs="+", metavar="POLICY", help="The other firms', if they differ.")
     parser.add_argument(
         "--simplest-first",
         nargs="+",
         metavar="LABEL",
-        help="The order that breaks ties. Default: greedy, epsilon_greedy, thompson, then the rest.",
+        help="The order that breaks ties. Default: greedy, epsilon_greedy, thompson, then all others alike.",
     )
-    parser.add_argument("--out", type=Path, metavar="FOLDER", help="Also write a CSV and pictures there.")
-    add_run_options(parser)
-    add_market_options(parser, skip=["n_firms"])
+    parser.add_argument("--out", type=Path, metavar="FOLDER", help="Also write tables and pictures there.")
+    add_figure_option(parser)
+    add_verdict_options(parser)
+    add_market_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    config = MarketConfig(**market_settings(arguments))
-    with needs_extra("studies"):  # now, rather than after the games
-        import nashpy  # noqa: F401
-        import pandas  # noqa: F401
-    made = _make_all([*arguments.policies, *(arguments.rivals or ())])
-    plan = RoundRobin(
-        [made[name] for name in arguments.policies],
-        arguments.n_games,
-        rivals=arguments.rivals and [made[name] for name in arguments.rivals],
-        simplest_first=arguments.simplest_first,
-        seed=arguments.seed,
-        workers=arguments.workers,
-        config=config,
+    config, out = MarketConfig(**market_settings(arguments)), arguments.out
+    importlib.import_module("competing_bandits_env.experiments.papers")  # fail now if the extra is missing
+    made = _make_all(
+        [name for name in (*arguments.policies, *(arguments.rivals or ())) if not family_of(name)]
     )
-    if arguments.out is None:
-        return _play(plan, None)
-    names = ("n_games", "seed", "rows", "columns", "simplest_first", "symmetric")
-    identity = {name: getattr(plan.table, name) for name in names}
+    plan = RoundRobin(
+        Archive(config, check_seed(arguments.seed), arguments.workers),
+        [made.get(name, name) for name in arguments.policies],
+        arguments.n_games,
+        arguments.max_games,
+        arguments.tolerance,
+        arguments.rivals and [made.get(name, name) for name in arguments.rivals],
+        arguments.simplest_first,
+    )
+    if out is None:
+        _play(plan, None)
+        return
+    shared = {name: getattr(plan.table, name) for name in ("n_games", "seed", "rows", "columns", "symmetric")}
+    identity = shared | {"max_games": plan.cap, "tolerance": plan.tolerance, "complexity": plan.complexity}
+    identity |= {
+        "settings": describe_market(config, out),
+        "policies": describe_policies(plan.policies.values(), out),
+    }
 
     def check_old(theirs: dict[str, Any]) -> list[str]:
         policies = {name: version_1.fingerprint(policy, name, {}, [config]) for name, policy in made.items()}
-        return differences(identity | {"settings": version_1.settings(config), "policies": policies}, theirs)
+        ours = shared | {"simplest_first": arguments.simplest_first or theirs.get("simplest_first")}
+        return differences(ours | {"settings": version_1.settings(config), "policies": policies}, theirs)
 
-    out = arguments.out
-    described = {"settings": describe_market(config, out), "policies": describe_policies(made.values(), out)}
-    with claim_folder(out, "tournament", identity | described, check_old) as folder:
-        _play(plan, folder)
-        _save(plan.table, folder)
-    print(f"\nWrote payoffs.csv, summary.txt, heat-map.png and replicator.png to {folder}")
+    with claim_folder(out, "tournament", identity, check_old) as folder:
+        names = _save(_play(plan, folder), folder, arguments.figures)
+    print(f"\nWrote {', '.join(names)} to {folder}")
 
 
-def _play(plan: RoundRobin, folder: Path | None) -> None:
+def _play(plan: RoundRobin, folder: Path | None) -> Tournament:
     try:
-        print(plan.play(progress=True))
-    except TournamentInterrupted:
-        print(plan.table)
+        table = plan.play(progress=True)
+    except TournamentInterrupted as stopped:
+        print(stopped.result)
         if folder:
-            write_table(plan.table.to_dataframe(), folder / "payoffs-partial.csv")
+            write_table(stopped.result.to_dataframe(), folder / "payoffs-partial.csv")
         raise
+    print(table)
+    return table
 
 
 def _make_all(names: list[str]) -> dict[str, BasePolicy]:
@@ -96,12 +106,20 @@ def _make_all(names: list[str]) -> dict[str, BasePolicy]:
     }
 
 
-def _save(table: Tournament, folder: Path) -> None:
+def _save(table: Tournament, folder: Path, suffix: str) -> list[str]:
     from competing_bandits_env.experiments.plotting import save_figure
 
-    write_table(table.to_dataframe(), folder / "payoffs.csv")
+    files: dict[str, tuple[Any, Any]] = {
+        "payoffs.csv": (write_table, table.to_dataframe),
+        "comparisons.csv": (write_table, table.comparisons),
+        "payoffs.tex": (write_text, table.to_latex),
+        "summary.txt": (write_text, lambda: f"{table}\n"),
+        f"heat-map.{suffix}": (save_figure, table.plot),
+        f"replicator.{suffix}": (save_figure, table.plot_replicator),
+    }
+    if table.family and table.symmetric:
+        files[f"best-replies.{suffix}"] = save_figure, table.plot_best_replies
+    for name, (write, contents) in files.items():
+        write(contents(), folder / name)
     (folder / "payoffs-partial.csv").unlink(missing_ok=True)
-    with atomic_path(folder / "summary.txt") as partial:
-        partial.write_text(f"{table}\n", encoding="utf-8")
-    save_figure(table.plot(), folder / "heat-map.png")
-    save_figure(table.plot_replicator(), folder / "replicator.png")
+    return list(files)

@@ -3,35 +3,52 @@
 import os
 from typing import Any
 
+import numpy as np
+
+from competing_bandits_env.experiments.intervals import Interval
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.files import atomic_path
 
 with needs_extra("studies"):
+    import matplotlib
     from matplotlib.figure import Figure
-    from matplotlib.text import Text
 
 #: Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 
 
-class _LiteralFigure(Figure):
-    """Shows text as it is written: a label with dollar signs is not a formula."""
+class _PaperFigure(Figure):
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        # By default a PDF has Type 3 fonts, which journals refuse, and an SVG has outlines in place of text.
+        with matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42, "svg.fonttype": "none"}):
+            super().savefig(*arguments, **options)
 
-    def draw(self, renderer: Any) -> None:
-        for text in self.findobj(Text):
-            text.set_parse_math(False)
-        for axis in (axis for axes in self.axes for axis in (axes.xaxis, axes.yaxis)):
-            if axis.get_scale() != "linear":  # matplotlib writes its own powers of ten as formulas
-                for text in axis.findobj(Text):
-                    text.set_parse_math(text is not axis.label)
-        super().draw(renderer)
+
+def literal(text: str) -> str:
+    """A user's label, so that it is drawn as written: dollar signs do not make a formula."""
+    return text.replace("$", r"\$")
 
 
 def new_figure(
-    rows: int = 1, columns: int = 1, *, size: tuple[float, float] | None = None, **options: Any
-) -> tuple[Figure, Any]:
-    """A figure and its axes, as from `pyplot.subplots`, which also takes `options`. `size` is in inches."""
-    figure = _LiteralFigure(figsize=size or (2.4 + 3.4 * columns, 0.6 + 3.0 * rows), layout="constrained")
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    size: tuple[float, float] | None = None,
+    ax: Any = None,
+    **options: Any,
+) -> tuple[Any, Any]:
+    """A figure and its axes, as from `pyplot.subplots`, which also takes `options`. `size` is in inches.
+
+    Given a user's own `ax`, or a list with one for each panel, it returns those and their figure.
+    """
+    if ax is not None:
+        if np.size(ax) != rows * columns:
+            raise ValueError(
+                f"This plot has {rows * columns} panel(s), so ax must be that many axes; got {np.size(ax)}."
+            )
+        grid = np.reshape(ax, (rows, columns))
+        return grid[0, 0].figure, grid.squeeze()[()] if options.get("squeeze", True) else grid
+    figure = _PaperFigure(figsize=size or (2.4 + 3.4 * columns, 0.6 + 3.0 * rows), layout="constrained")
     grid = figure.subplots(rows, columns, **options)
     for axes in figure.axes:
         axes.set_prop_cycle(color=COLOURS)
@@ -39,6 +56,22 @@ def new_figure(
         axes.grid(color="0.92")
         axes.set_axisbelow(True)
     return figure, grid
+
+
+def draw_curve(axes: Any, x: Any, curve: Interval, **style: Any) -> Any:
+    """A line inside its shaded interval."""
+    (line,) = axes.plot(x, curve.mean, **style)
+    axes.fill_between(x, curve.low, curve.high, color=line.get_color(), alpha=0.18, lw=0)
+    return line
+
+
+def error_bars(estimate: Interval) -> list[Any]:
+    """For matplotlib's `xerr` and `yerr`."""
+    return [estimate.mean - estimate.low, estimate.high - estimate.mean]
+
+
+def draw_level(axes: Any, level: float = 0.5) -> None:
+    axes.axhline(level, color="0.4", linewidth=0.8, linestyle="--")
 
 
 def legend_above(figure: Figure) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from competing_bandits_env.checks import check_count
-from competing_bandits_env.experiments.intervals import mean_interval
+from competing_bandits_env.experiments.intervals import interval
 from competing_bandits_env.experiments.simulation import simulate
 from competing_bandits_env.experiments.storage.folders import package_version
 from competing_bandits_env.files import atomic_path
@@ -109,4 +109,5 @@ def benchmark(
 
 
 def _score(name: str, shares: np.ndarray) -> Score:
-    return Score(name, *map(float, mean_interval(shares)))
+    estimate = interval(shares)
+    return Score(name, float(estimate.mean), float(estimate.half_width))

@@ -135,6 +135,10 @@ class MarketConfig:
         """Rounds in a whole game: head start, warm start and competition."""
         return self.head_start + self.warm_start + self.horizon
 
+    @property
+    def has_user_code(self) -> bool:
+        return any(map(callable, self.to_dict().values()))
+
     def to_dict(self) -> dict[str, Any]:
         """The settings as keywords that rebuild this config."""
         return {name: getattr(self, name) for name in SETTINGS}
@@ -174,6 +178,12 @@ def resolve_config(config: Any, settings: Mapping[str, Any], n_firms: int | None
     return config.replace(**settings)
 
 
+def loaded(name: str, value: Any) -> Any:
+    """A setting's value, with any `file.py:name` replaced by what it names."""
+    is_path = isinstance(value, str) and ":" in value
+    return InstanceFunction.named(value) if is_path and name == "instance" else value
+
+
 def check_means(name: str, means: Any) -> tuple[float, ...]:
     if not is_list(means) or not 1 <= len(means) <= limits.MAX_ARMS:
         raise refusal(name, means, f"a list of 1 to {limits.MAX_ARMS:,} means")
@@ -183,8 +193,7 @@ def check_means(name: str, means: Any) -> tuple[float, ...]:
 def _check_instance(instance: Any, n_arms: Any) -> tuple[Instance, int]:
     if n_arms is not None:
         n_arms = check_count("n_arms", n_arms, 1, limits.MAX_ARMS)
-    if isinstance(instance, str) and ":" in instance:
-        instance = InstanceFunction.named(instance)
+    instance = loaded("instance", instance)
     if isinstance(instance, str):
         return check_choice("instance", instance, INSTANCES), n_arms or DEFAULT_ARMS
     if callable(instance):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from competing_bandits_env.checks import refusal
-from competing_bandits_env.market.config import INSTANCES, Instance, check_means
+from competing_bandits_env.market.config import INSTANCES, Instance, MarketConfig, check_means
 from competing_bandits_env.market.draws import below, beta, uniform
 from competing_bandits_env.market.state import Game
 from competing_bandits_env.native.compiler import outline
@@ -50,3 +50,10 @@ def call_instance(
     if len(means) != n_arms:
         raise refusal("instance(rng, n_arms)", means, f"a list of n_arms = {n_arms} means")
     return np.array(means)
+
+
+def widest_gap(config: MarketConfig) -> float:
+    """The most by which two arms' means can differ."""
+    if isinstance(config.instance, tuple):
+        return max(config.instance) - min(config.instance)
+    return {UNIFORM: 0.5, NEEDLE: 0.2}.get(instance_code(config.instance), 1.0) * (config.n_arms > 1)

@@ -1,6 +1,7 @@
 """Finding a policy by name, import path or file."""
 
 import copy
+import dataclasses
 import functools
 import importlib.metadata
 import inspect
@@ -68,10 +69,8 @@ def make_policy(policy: PolicyLike, /, *, label: str | None = None, **options: A
     if inspect.isclass(policy) or isinstance(policy, _Factory):
         policy, options = _build(policy, options), {}
     made = _adapt(policy)
-    if options and not isinstance(made, FunctionPolicy):
-        raise ValueError(f"{policy!r} is already built, so it takes no options; got {', '.join(options)}.")
-    if options and isinstance(made, FunctionPolicy):
-        made = made(**options)
+    if options:
+        made = _with_options(made, options)
     if label is not None:
         made = copy.copy(made)
         made.label = str(label)
@@ -123,6 +122,19 @@ def _build(factory: Callable[..., Any], options: dict[str, Any]) -> Any:
     except TypeError as error:
         raise ValueError(f"Cannot build policy {name}: {error}.") from None
     return factory(**options)
+
+
+def _with_options(policy: Any, options: dict[str, Any]) -> BasePolicy:
+    if isinstance(policy, FunctionPolicy):
+        return policy(**options)
+    if not dataclasses.is_dataclass(policy):
+        raise ValueError(
+            f"Policy {policy.label!r} is already built, so it takes no options; got {', '.join(options)}."
+        )
+    return _build(
+        type(policy),
+        {f.name: getattr(policy, f.name) for f in dataclasses.fields(policy) if f.init} | options,
+    )
 
 
 def _adapt(policy: Any) -> BasePolicy:

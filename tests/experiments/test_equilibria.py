@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from competing_bandits_env.experiments.equilibria import (
     column_view,
+    compare_rows,
     dominant_rows,
     mixed_equilibrium,
     pure_equilibria,
@@ -60,18 +61,46 @@ def test_equilibria_of_any_exact_game(game):
     assert (rows @ game).min() == pytest.approx((game @ columns).max())
 
 
-def test_a_gain_within_sampling_error_is_a_tie_that_goes_to_the_simpler_policy():
-    noise = np.tile([0.3, -0.3], 50)
-    share = np.full((100, 2, 2), 0.5)
-    share[:, 0, 1], share[:, 1, 0] = 0.52 + noise, 0.48 - noise
-    assert len(pure_equilibria(share)) == 4
-    assert pure_equilibria(share, [1, 0], [1, 0]) == [(1, 1)]
-    assert pure_equilibria(np.tile(share, (100, 1, 1)), [1, 0], [1, 0]) == [(0, 0)]
+def with_noise(gain, n_games):
+    """Two rows against one column. The first gains this much, with a standard deviation of 0.3."""
+    return np.stack([0.5 + gain + np.tile([0.3, -0.3], n_games // 2), np.full(n_games, 0.5)], 1)[..., None]
+
+
+@pytest.mark.parametrize(
+    ("gain", "n_games", "verdict"),
+    [
+        (0.0, 100, "undecided"),
+        (0.0, 2000, "undecided"),  # to within 0.013
+        (0.0, 5000, "tied"),
+        (0.005, 10**5, "tied"),
+        (0.025, 1000, "undecided"),  # 1.6 standard errors above the tolerance
+        (0.025, 2000, "better"),
+        (-0.025, 2000, "worse"),
+    ],
+)
+def test_a_verdict_needs_its_whole_interval(gain, n_games, verdict):
+    assert compare_rows(with_noise(gain, n_games)).verdicts()[0, 1, 0] == verdict
+
+
+def test_only_what_is_shown_is_an_equilibrium_and_a_tie_goes_to_the_simpler_policy():
+    assert pure_equilibria(with_noise(0.005, 100)) == dominant_rows(with_noise(0.005, 100)) == []
+    assert pure_equilibria(with_noise(0.005, 10**5)) == [(0, 0), (1, 0)]
+    assert pure_equilibria(with_noise(0.005, 10**5), [1, 0]) == [(1, 0)]
+    assert pure_equilibria(with_noise(0.005, 10**5), [1, 0], tolerance=0.001) == [(0, 0)]
 
 
 def test_noise_that_all_cells_share_does_not_hide_a_gain():
-    luck = np.random.default_rng(0).uniform(-0.3, 0.3, (20, 1, 1))
-    assert dominant_rows(luck + np.array([[0.51], [0.5]]), strict=True) == [0]
+    luck = np.random.default_rng(0).uniform(-0.3, 0.3, (500, 1, 1))
+    assert dominant_rows(luck + np.array([[0.52], [0.5]]), strict=True) == [0]
+
+
+@pytest.mark.parametrize("points", [2, 21, 5000])
+def test_nashpy_123_replicator_dynamics_keep_to_their_orbit(points):
+    """In a game like this the divergence from the equilibrium never changes."""
+    game = np.array([[0.5, 0.2, 0.9], [0.8, 0.5, 0.3], [0.1, 0.7, 0.5]])
+    _, rows, columns = replicator_dynamics(game, 1e4, points)
+    assert rows[-1] == pytest.approx([0.26, 0.31, 0.43], abs=0.01) and np.allclose(rows, columns)
+    assert np.log(rows) @ [2, 4, 3] == pytest.approx(9 * np.log(1 / 3), abs=1e-5)
 
 
 def test_replicator_dynamics_follow_the_logistic_curve():

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from competing_bandits_env.cli import main
-from competing_bandits_env.experiments.sweeps.study import load_study
+from competing_bandits_env.experiments.sweeps.reading import load_study
 
 EXAMPLE = Path(__file__).parents[2] / "examples/study.toml"
 GREEDY = 'policies = ["greedy"]\n'

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from competing_bandits_env import simulate, sweep
+from competing_bandits_env import make_policy, simulate, sweep
 from support import run_python
 
 STUDY = {
@@ -46,7 +46,9 @@ def test_rows_are_the_means_of_simulate(tmp_path):
     (row,) = pd.read_csv(tmp_path / "results.csv").query(chosen).itertuples()
     assert row.market_share == pytest.approx(result.market_share[:, 1].mean())
     assert row.regret == pytest.approx((oracle.total_reward - result.total_reward).mean())
-    assert row.market_regret == pytest.approx(result.regret.mean())
+    assert row.regret == pytest.approx(result.regret.mean())
+    assert row.regret_ci95 == pytest.approx(result.interval("regret").half_width)
+    assert row.market_regret == pytest.approx(result.market_regret.mean())
     assert (row.instance, row.horizon, row.n_games, row.seed, row.format_version) == (
         "[0.2, 0.9]",
         50,
@@ -54,6 +56,37 @@ def test_rows_are_the_means_of_simulate(tmp_path):
         7,
         2,
     )
+
+
+def test_policy_options_are_swept_and_get_a_column(tmp_path):
+    (tmp_path / "mine.py").write_text("def means(rng, n_arms, top=1): return top * rng.random(n_arms)")
+    (tmp_path / "study.toml").write_text("""
+        n_games = 20
+        lineups = [[{policy = "DEG", label = "mine"}, "greedy"], ["bayes_index(c=0..3)", "greedy"]]
+        [settings]
+        instance = "mine.py:means(top=0.5)"
+        horizon = 50
+        [grid]
+        mine.epsilon = [0.1, 0.9]
+    """)
+    table = sweep(tmp_path / "study.toml", tmp_path / "out").query("firm == 0")
+    assert table["mine.epsilon"].dropna().tolist() == [0.1, 0.9] and set(table.instance) == {"means(top=0.5)"}
+    assert table["bayes_index.c"].dropna().tolist() == [0, 0.5, 1, 1.5, 2, 2.5, 3]
+    direct = simulate(["DEG(epsilon=0.9)", "DG"], 20, horizon=50, instance=lambda rng, n: rng.random(n) / 2)
+    assert table.set_index("policy").total_reward["mine(epsilon=0.9)"] == direct.total_reward.mean()
+    with pytest.raises(ValueError, match=r"Unknown policy 'gredy'\. Did you mean 'greedy'"):
+        sweep({"policies": ["greedy"], "grid": {"gredy.ties": ["first"]}}, tmp_path / "other")
+
+
+def test_a_study_takes_the_objects_that_simulate_takes_and_keeps_details(tmp_path):
+    def fixed(firm, arm=0):
+        return arm
+
+    study = {"lineups": [[fixed, make_policy("TS")]], "n_games": 3, "details": True}
+    study |= {"settings": {"instance": lambda rng, n_arms: [0, 1], "n_arms": 2, "horizon": 5}}
+    table = sweep(study | {"grid": {"fixed.arm": np.arange(2)}}, tmp_path).query("firm == 0 and game == 0")
+    assert table.means.tolist() == ["[0.0, 1.0]"] * 2 and table.pulls.iloc[0] == "[20, 0]"
+    assert table.rewards.tolist() == ["[0, 0]", table.pulls.iloc[1]]
 
 
 def test_per_game_rows_in_parquet(tmp_path):

@@ -71,14 +71,14 @@ def test_simulate_reports_what_the_reference_does(config, seed):
             shares = [plain.chosen.count(firm) / max(len(plain.chosen), 1) for firm in plain.firms]
             assert path.share[game, point] == pytest.approx(shares)
             assert path.reward[game, point] == rewards
-            assert path.regret[game, point] == pytest.approx(plain.regret + plain.regret_before)
+            assert path.market_regret[game, point] == pytest.approx(plain.regret + plain.regret_before)
             assert path.reputation[game, point] == pytest.approx(
                 [float(plain.reputation(i)) for i in plain.firms]
             )
         assert result.market_share[game] == pytest.approx(shares)
         assert result.end_of_game[game] == plain.end_of_game()
         assert result.total_reward[game] == plain.total_reward
-        assert result.regret[game] == pytest.approx(plain.regret)
+        assert result.market_regret[game] == pytest.approx(plain.regret)
         assert result.regret_before[game] == pytest.approx(plain.regret_before)
 
 

@@ -51,6 +51,8 @@ def test_a_half_finished_sweep_resumes_to_the_same_table(stored):
     sweep("study.toml", "sweep")
     theirs = pd.read_csv("finished-sweep.csv").filter(regex="(?<!_ci95)(?<!format_version)$")
     pd.testing.assert_frame_equal(pd.read_csv("sweep/results.csv")[theirs.columns], theirs)
+    # The stored cells get the same intervals as cells that are played now.
+    pd.testing.assert_frame_equal(sweep("study.toml", "sweep"), sweep("study.toml", "anew"))
     assert kept == {path: path.read_bytes() for path in kept}
 
 

@@ -13,7 +13,7 @@ from competing_bandits_agents.rl.firm import TrainedFirm, load_firm
 from competing_bandits_agents.rl.learner import Learner, one_thread
 from competing_bandits_agents.rl.recipe import CHECKPOINT_FILE, CURVE_FILE, FIRM_FILE, Recipe
 from competing_bandits_env.checks import check_names
-from competing_bandits_env.experiments.intervals import mean_interval
+from competing_bandits_env.experiments.intervals import interval
 from competing_bandits_env.experiments.plotting import new_figure, save_figure
 from competing_bandits_env.experiments.simulation import simulate
 from competing_bandits_env.experiments.storage import version_1
@@ -116,7 +116,8 @@ def _evaluate(firm: TrainedFirm, pool: list[BasePolicy], config: MarketConfig, r
     """Play the same games each time, so that evaluations differ by the firm alone."""
     lineups = ([firm, *[rival] * (config.n_firms - 1)] for rival in pool)
     results = [simulate(firms, recipe.eval_games, seed=_EVALUATION_SEED, config=config) for firms in lineups]
-    shares, intervals = mean_interval([result.market_share[:, 0] for result in results], axis=1)
+    estimate = interval(np.transpose([result.market_share[:, 0] for result in results]))
+    shares, intervals = estimate.mean, estimate.half_width
     reward = np.mean([result.total_reward for result in results])
     return {"shares": shares.tolist(), "ci95": intervals.tolist(), "total_reward": float(reward)}
 
@@ -160,9 +161,9 @@ def _plot_curve(path: Path, description: dict[str, Any], history: list[Evaluatio
     steps, shares, intervals = (
         np.array([row[name] for row in history]) for name in ("steps", "shares", "ci95")
     )
-    for rival, share, interval in zip(description["rivals"], shares.T, intervals.T, strict=True):
+    for rival, share, width in zip(description["rivals"], shares.T, intervals.T, strict=True):
         axes.plot(steps / 1e6, share, marker="o", markersize=3, label=f"against {rival}")
-        axes.fill_between(steps / 1e6, share - interval, share + interval, alpha=0.2, linewidth=0)
+        axes.fill_between(steps / 1e6, share - width, share + width, alpha=0.2, linewidth=0)
     axes.axvline(best["steps"] / 1e6, color="0.4", linestyle=":", label="best firm")
     axes.set(xlabel="Steps (millions)", ylabel="Market share, with 95% interval")
     axes.legend(loc="lower right")

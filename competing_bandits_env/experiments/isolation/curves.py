@@ -1,4 +1,4 @@
-"""Performance in isolation: each policy alone, with no rival to lose customers to."""
+"""The course of each policy's reputation when it plays alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from competing_bandits_env.checks import check_choice, check_count, check_names, check_seed, refusal
 from competing_bandits_env.experiments.arguments import distinct_labels
-from competing_bandits_env.experiments.intervals import mean_interval
+from competing_bandits_env.experiments.intervals import interval
 from competing_bandits_env.experiments.simulation import simulate
 from competing_bandits_env.experiments.storage.tables import mean_columns
 from competing_bandits_env.extras import needs_extra
@@ -52,14 +52,18 @@ class Isolation:
 
     def mean_reputation(self, label: str) -> Curve:
         """The mean reputation at each point, and the half-width of its 95% interval."""
-        return mean_interval(self._of(label))
+        return _curve(self._of(label))
+
+    def leads(self, label: str, rival: str) -> NDArray[np.float32]:
+        """(games, points) 1 where `label` is ahead in reputation, 0 where behind, a half for a tie."""
+        return (1 + np.sign(self._of(label) - self._of(rival))) / 2
 
     def relative_reputation(self, label: str, rival: str) -> Curve:
         """The fraction of games in which `label` has the higher reputation, and its 95% half-width.
 
         A tie counts as a half, since a customer would toss a coin.
         """
-        return mean_interval((1 + np.sign(self._of(label) - self._of(rival))) / 2)
+        return _curve(self.leads(label, rival))
 
     def disadvantage_period(self, label: str, rival: str = "greedy") -> tuple[int, int] | None:
         """The first and last round of the longest stretch with relative reputation clearly below a half."""
@@ -88,16 +92,26 @@ class Isolation:
             import pandas as pd
 
         def curves(label: str) -> "pd.DataFrame":
-            means = mean_columns({"reputation": self.reputation[label], "reward": self.reward[label]})
+            means = mean_columns(
+                {"reputation": interval(self.reputation[label]), "reward": interval(self.reward[label])}
+            )
             return pd.DataFrame({"policy": label, "round": self.rounds, **means})
 
         return pd.concat(map(curves, self.reputation), ignore_index=True)
 
-    def plot(self, rival: str = "greedy") -> "Figure":
-        """Mean reputation, reputation relative to `rival`, and the distribution of the last reputations."""
+    def plot(self, rival: str = "greedy", ax: Any = None) -> "Figure":
+        """Mean reputation, reputation relative to `rival`, and the distribution of the last reputations.
+
+        `ax` is three axes to draw on.
+        """
         from competing_bandits_env.experiments.isolation.plots import overview
 
-        return overview(self, rival)
+        return overview(self, rival, ax)
+
+
+def _curve(samples: NDArray[np.float32]) -> Curve:
+    estimate = interval(samples)
+    return estimate.mean, estimate.half_width
 
 
 def isolation(

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from competing_bandits_env.experiments.intervals import Interval
 from competing_bandits_env.experiments.papers import duopoly, poster
 from competing_bandits_env.experiments.papers.section import Section
 from competing_bandits_env.experiments.payoffs.round_robin import tournament
-from competing_bandits_env.experiments.payoffs.table import Tournament, listed
-from competing_bandits_env.experiments.plotting import legend_above, new_figure
+from competing_bandits_env.experiments.payoffs.summary import listed, mix_text
+from competing_bandits_env.experiments.payoffs.table import Tournament
+from competing_bandits_env.experiments.plotting import draw_curve, draw_level, legend_above, new_figure
 from competing_bandits_env.policy import make_policy
 
 _POLICIES = {label: name for name, label in reversed(duopoly.LABELS.items())} | {
@@ -23,9 +25,15 @@ _MARKETS: dict[str, dict[str, Any]] = {
 }
 
 
+def _games(n_games: int) -> int:
+    return max(n_games // 2, 2)
+
+
 def _guaranteed_share(table: Tournament) -> Any:
-    """Each policy's mean share against the other policy that it does worst against."""
-    return np.where(np.eye(len(table.rows), dtype=bool), np.inf, table.payoffs).min(axis=1)
+    """(3, policies): each policy's mean share against its toughest other rival, and that interval's ends."""
+    return [
+        np.where(np.eye(len(table.rows), dtype=bool), np.inf, part).min(axis=1) for part in table.intervals()
+    ]
 
 
 def externality_duopoly(n_games: int, seed: int, workers: int | None) -> Section:
@@ -36,7 +44,13 @@ def externality_duopoly(n_games: int, seed: int, workers: int | None) -> Section
         shares = []
         for alpha_text, alpha in _ALPHAS.items():
             table = tournament(
-                policies, n_games, self_play=False, seed=seed, workers=workers, externality=alpha, **settings
+                policies,
+                _games(n_games),
+                self_play=False,
+                seed=seed,
+                workers=workers,
+                externality=alpha,
+                **settings,
             )
             shares.append(_guaranteed_share(table))
             stable = table.pure_equilibria(tie_break=False)
@@ -46,18 +60,20 @@ def externality_duopoly(n_games: int, seed: int, workers: int | None) -> Section
                     equilibrium=[pair in stable for pair in zip(pairs.policy, pairs.rival, strict=True)]
                 )
             )
-            mix = table.mixed_equilibrium()[0]
+            possible = table.undecided_equilibria(tie_break=False)
+            played, open_ = ({label: 0 for pair in each for label in pair} for each in (stable, possible))
             shown.append(
                 {
                     "Market": market,
                     "Alpha": alpha_text,
-                    "In an equilibrium": listed(dict.fromkeys(row for row, _ in stable)),
-                    "With ties to the simpler": listed(table.pure_equilibria()),
-                    "Equilibrium mix": listed(f"{label} {p:.2f}" for label, p in mix.items() if p >= 0.005),
+                    "In an equilibrium": listed(played),
+                    "Undecided": listed(label for label in open_ if label not in played),
+                    "Estimated mix": mix_text(table.mixed_equilibrium()[0]),
                 }
             )
-        axes.plot(list(_ALPHAS), np.array(shares), marker="o", markersize=4, label=list(_POLICIES))
-        axes.axhline(0.5, color="0.4", linewidth=0.8, linestyle="--")
+        for label, curve in zip(_POLICIES, np.transpose(shares, (2, 1, 0)), strict=True):
+            draw_curve(axes, list(_ALPHAS), Interval(*curve), marker="o", markersize=4, label=label)
+        draw_level(axes)
         axes.set(title=market, xlabel="Alpha")
     panels[0].set_ylabel("Share against its toughest rival")
     legend_above(figure)
@@ -65,8 +81,7 @@ def externality_duopoly(n_games: int, seed: int, workers: int | None) -> Section
         "Two firms compete under our defaults while rewards make arms popular. Tastes are shared when all "
         "firms' rewards count, or each firm's own. A policy on or above the dashed line loses to no "
         "other, so it is an equilibrium for both firms to play it.",
-        "Equilibria allow for sampling error. From simplest to most complex the policies are "
-        f"{listed(_POLICIES)}.",
+        f"Each pair plays {_games(n_games):,} games in both seatings, so close calls stay undecided.",
     ]
     title = "Which policies are equilibria as externalities grow?"
     return Section(title, text, pd.concat(data), figure, {"": pd.DataFrame(shown)})

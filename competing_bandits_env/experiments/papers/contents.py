@@ -7,7 +7,7 @@ from functools import partial
 from competing_bandits_env.checks import check_names, is_list, refusal
 from competing_bandits_env.experiments.papers import isolation_sections, market_sections, poster_sections
 from competing_bandits_env.experiments.papers.beyond import externality_duopoly
-from competing_bandits_env.experiments.papers.duopoly import Duopoly
+from competing_bandits_env.experiments.papers.duopoly import DOUBLINGS, Duopoly
 from competing_bandits_env.experiments.papers.finding_section import finding_section
 from competing_bandits_env.experiments.papers.poster import Poster
 from competing_bandits_env.experiments.papers.section import Section
@@ -37,7 +37,10 @@ class Item:
 
 
 def all_items(n_games: int, seed: int, workers: int | None, longest_horizon: int) -> list[Item]:
-    published, unbiased = (Duopoly(as_published, n_games, seed, workers) for as_published in (True, False))
+    doublings = DOUBLINGS if longest_horizon > 10**5 else DOUBLINGS // 2  # a quick run
+    published, unbiased = (
+        Duopoly(as_published, n_games, seed, workers, doublings) for as_published in (True, False)
+    )
     poster = Poster(n_games, seed, workers, longest_horizon)
     figures: dict[str, Callable[[Duopoly], Section]] = {
         "figure-2": isolation_sections.figure_2,

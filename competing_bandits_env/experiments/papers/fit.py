@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from competing_bandits_env.experiments.intervals import mean_interval
+from competing_bandits_env.experiments.intervals import interval
 from competing_bandits_env.experiments.papers.duopoly import LABELS, Duopoly
 
 MARKET = ["n_arms", "horizon", "warm_start", "head_start", "incumbent_keeps", "choice"]
@@ -35,19 +35,22 @@ def compare(cells: pd.DataFrame, duopoly: Duopoly) -> pd.DataFrame:
 
 
 def _measure(cell: dict[Any, Any], duopoly: Duopoly) -> dict[str, float]:
-    settings = {name: cell[name] for name in MARKET} | {"choice_epsilon": cell["choice_epsilon"] or None}
-    table = duopoly.tournament(cell["instance"], **settings)
-    row, column = table.rows.index(LABELS[cell["firm"]]), table.columns.index(LABELS[cell["rival"]])
-    shares, end_of_game = table.share[:, row, column], table.end_of_game[:, row, column]
-    (share, half_width), variance = mean_interval(shares), shares.var(ddof=1)
-    error = np.sqrt(variance / _PRINTED_GAMES + variance / table.n_games + _ROUNDING_ERROR**2)
+    settings: dict[str, Any] = {name: cell[name] for name in MARKET} | {
+        "choice_epsilon": cell["choice_epsilon"] or None
+    }
+    firms = [LABELS[cell["firm"]], LABELS[cell["rival"]]]
+    seat = int(cell["head_start"] > 0)  # the rival is then the incumbent, who comes first
+    result = duopoly.games(firms[::-1] if seat else firms, cell["instance"], **settings)
+    shares, end_of_game = result.market_share[:, seat], result.end_of_game
+    estimate, variance = interval(shares), shares.var(ddof=1)
+    error = np.sqrt(variance / _PRINTED_GAMES + variance / result.n_games + _ROUNDING_ERROR**2)
     return {
-        "share": share,
-        "ci95": half_width,
+        "share": estimate.mean,
+        "ci95": estimate.half_width,
         "eog_mean": end_of_game.mean(),
         "eog_median": np.median(end_of_game),
         "share_variance": variance,
-        "z": (share - cell["share"]) / error,
+        "z": (estimate.mean - cell["share"]) / error,
     }
 
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from competing_bandits_env.experiments.intervals import Interval, interval
 from competing_bandits_env.experiments.isolation import Isolation
-from competing_bandits_env.experiments.isolation.plots import draw_curve, draw_density, draw_half
+from competing_bandits_env.experiments.isolation.plots import draw_density
 from competing_bandits_env.experiments.papers.duopoly import DISADVANTAGED, INSTANCES, Duopoly
 from competing_bandits_env.experiments.papers.section import Section
-from competing_bandits_env.experiments.plotting import legend_above, new_figure
+from competing_bandits_env.experiments.plotting import draw_curve, draw_level, legend_above, new_figure
 
 _NEEDLE = "needle_in_haystack"
 _WINDOW_FULL, _HORIZON = 100, 2000
@@ -18,8 +19,9 @@ _WINDOW_FULL, _HORIZON = 100, 2000
 
 def _draw_means(axes: Any, curves: pd.DataFrame, measure: str) -> None:
     for label, curve in curves.groupby("policy", sort=False):
+        mean, width = curve[measure], curve[f"{measure}_ci95"]
         draw_curve(
-            axes, curve["round"], (curve[measure], curve[f"{measure}_ci95"]), label=label, linewidth=1.2
+            axes, curve["round"], Interval(mean, mean - width, mean + width), label=label, linewidth=1.2
         )
     axes.set_xlabel("Round")
 
@@ -58,8 +60,8 @@ def appendix_reward(duopoly: Duopoly) -> Section:
 def _draw_relative(axes: Any, study: Isolation, label: str, last_round: int) -> pd.DataFrame:
     mean, half_width = study.relative_reputation(label, "DG")
     shown = study.rounds <= last_round
-    draw_curve(axes, study.rounds[shown], (mean[shown], half_width[shown]), linewidth=1.2)
-    draw_half(axes)
+    draw_curve(axes, study.rounds[shown], interval(study.leads(label, "DG")[:, shown]), linewidth=1.2)
+    draw_level(axes)
     if period := study.disadvantage_period(label, "DG"):
         axes.axvspan(*period, color="0.5", alpha=0.12, linewidth=0)
     axes.set(xlabel="Round", xlim=(0, last_round))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from competing_bandits_env.experiments.equilibria import Floats
+from competing_bandits_env.experiments.intervals import Interval
 from competing_bandits_env.experiments.papers.poster import (
     ALPHAS,
     FIGURE_ALPHA,
@@ -17,9 +18,11 @@ from competing_bandits_env.experiments.papers.poster import (
     Poster,
     exponent,
     growth,
+    regret_interval,
+    shortfall_interval,
 )
-from competing_bandits_env.experiments.papers.section import Section, interval_text
-from competing_bandits_env.experiments.plotting import COLOURS, legend_above, new_figure
+from competing_bandits_env.experiments.papers.section import Section
+from competing_bandits_env.experiments.plotting import COLOURS, error_bars, legend_above, new_figure
 from competing_bandits_env.experiments.storage.tables import mean_columns
 
 # A rate is T^p ln^q T, given as (p, q). These are the poster's table and proposition at our four alphas.
@@ -44,12 +47,13 @@ def distributions(poster: Poster) -> Section:
     for axes, colour, (label, regret) in zip(panels, COLOURS, regrets.items(), strict=False):
         axes.hist(regret, bins, color=colour, log=True)
         axes.axvline(regret.mean(), color="k", linewidth=1, linestyle="--")
+        axes.axvspan(*regret_interval(regret, FIGURE_HORIZON)[1:], color="k", alpha=0.2, linewidth=0)
         axes.set(title=label, xlabel="Regret")
     panels[0].set_ylabel("Games")
     summary = pd.DataFrame(
         {
             "Policy": label,
-            "Mean regret": interval_text(regret, ".0f"),
+            "Mean regret": regret_interval(regret, FIGURE_HORIZON).text(".0f", "±"),
             "Relative to UCB": f"{regret.mean() / regrets['UCB'].mean():.2f}",
             "Median": f"{np.median(regret):.0f}",
             "Games mostly on the worse arm": f"{poster.mostly_wrong(label, *setting):.1%}",
@@ -59,7 +63,7 @@ def distributions(poster: Poster) -> Section:
     text = [
         f"The settings of the poster's Figure 1: means {MEANS}, θ = 1, alpha = 1 and T = "
         f"{FIGURE_HORIZON:,}, over {poster.n_games(FIGURE_HORIZON):,} games. Regret is the oracle's total "
-        "reward less the policy's on the same game. Dashed lines are means.",
+        "reward less the policy's on the same game. Dashed lines are means, in their intervals.",
         "Only the poster was available to us, so BE and BE-AE are our reconstruction. BE explores until "
         'every arm has 2 ln ln T ln T rewards. "Stopped by rounds" follows the poster\'s wording: ln ln T '
         "ln T rounds.",
@@ -70,8 +74,14 @@ def distributions(poster: Poster) -> Section:
 
 def _series(poster: Poster, measure: str, samples: dict[int, Floats], rate: _Rate | None) -> pd.DataFrame:
     """One curve against the horizon, with its fitted exponent and the poster's over the same horizons."""
-    rows = [{"horizon": t, "n_games": len(v)} | mean_columns({measure: v}) for t, v in samples.items()]
-    fitted, low, high = growth(samples)
+    estimate = regret_interval if measure == "regret" else shortfall_interval
+    estimates = {horizon: estimate(values, horizon) for horizon, values in samples.items()}
+    rows = [
+        {"horizon": t, "n_games": len(samples[t]), "low": own.low, "high": own.high}
+        | mean_columns({measure: own})
+        for t, own in estimates.items()
+    ]
+    fitted, low, high = growth(estimates)
     printed = (
         exponent({t: t ** rate[0] * math.log(t) ** rate[1] for t in poster.horizons}) if rate else np.nan
     )
@@ -91,7 +101,14 @@ def _rate_text(power: float, log_power: float) -> str:
 
 
 def _draw_series(axes: Any, series: pd.DataFrame, measure: str, label: str) -> None:
-    axes.errorbar(series.horizon, series[measure], series[f"{measure}_ci95"], marker="o", ms=4, label=label)
+    axes.errorbar(
+        series.horizon,
+        series[measure],
+        error_bars(Interval(series[measure], series.low, series.high)),
+        marker="o",
+        ms=4,
+        label=label,
+    )
     axes.set(xscale="log", yscale="log", xlabel="Horizon T")
 
 
@@ -99,7 +116,7 @@ def _exponents(series: pd.DataFrame, measure: str) -> dict[str, str]:
     last = series.iloc[-1]
     low, high = last.exponent_low, last.exponent_high
     return {
-        f"At T = {last.horizon:,}": f"{last[measure]:,.1f} ± {last[f'{measure}_ci95']:,.1f}",
+        f"At T = {last.horizon:,}": f"{last[measure]:,.1f} ({last.low:,.1f} to {last.high:,.1f})",
         "Fitted exponent (95% interval)": f"{last.exponent:.2f} ({low:.2f} to {high:.2f})",
         "Poster's rate": last.poster_rate or "none given",
         "Its exponent here": f"{last.poster_exponent:.2f}" if last.poster_rate else "",
@@ -132,9 +149,9 @@ def regret_growth(poster: Poster) -> Section:
         "poster's rate is a lower bound for UCB with alpha above 0, and otherwise an upper bound, which "
         "for BE leaves out further logarithms. The column beside it is the same fit to that formula. "
         f"A note marks growth that clearly differs from it by more than {_NOTABLE_GAP}.",
-        f"The longest horizon has {poster.n_games(poster.horizons[-1]):,} games. A game that settles on "
-        "the worse arm costs a fixed part of T, so one that is too rare to appear there could still raise "
-        "the true mean.",
+        f"The longest horizon has {poster.n_games(poster.horizons[-1]):,} games, and more for BE-AE at "
+        "alpha 1. A game that settles on the worse arm costs a fixed part of T. The intervals allow for "
+        "such games being too rare to have appeared, which is why they reach so far upwards.",
     ]
     return Section("Regret against the horizon", text, pd.concat(tables), figure, {"": pd.DataFrame(shown)})
 

@@ -1,11 +1,9 @@
 """One part of the report."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
 
-from competing_bandits_env.experiments.intervals import mean_interval
 from competing_bandits_env.experiments.plotting import Figure
 
 
@@ -28,8 +26,3 @@ class Section:
     figure: Figure | None = None
     shown: dict[str, pd.DataFrame] = field(default_factory=dict)
     folded: bool = False
-
-
-def interval_text(samples: Any, style: str = ".3f") -> str:
-    mean, half_width = mean_interval(samples)
-    return f"{mean:{style}} ± {half_width:{style.lstrip('+')}}"

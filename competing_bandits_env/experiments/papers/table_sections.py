@@ -73,14 +73,18 @@ def discrepancy_section(published: Duopoly, unbiased: Duopoly) -> Section:
 def _fit_figure(data: pd.DataFrame) -> Figure:
     figure, (literal, fitted) = new_figure(1, 2, size=(9.2, 4.6), sharex=True, sharey=True)
     panels = [
-        (literal, "The text, literally", data.printed_share_before_exchange, data.literal_share),
-        (fitted, "Paper's conventions, columns exchanged", data.printed_share, data.share),
+        (literal, "The text, literally", data.printed_share_before_exchange, "literal_"),
+        (fitted, "Paper's conventions, columns exchanged", data.printed_share, ""),
     ]
     for axes, title, printed, ours in panels:
         axes.axline((0, 0), slope=1, color="0.5", linewidth=0.8)
         for swapped, label in enumerate(("Other cells", "Cells in the swapped columns")):
             chosen = data.column_swapped == swapped
-            axes.scatter(printed[chosen], ours[chosen], 14, COLOURS[swapped], alpha=0.75, lw=0, label=label)
+            x, own = printed[chosen], data[chosen]
+            bars = {"yerr": own[f"{ours}ci95"], "xerr": own.printed_ci95, "elinewidth": 0.4, "alpha": 0.6}
+            axes.errorbar(
+                x, own[f"{ours}share"], fmt="o", ms=2.5, color=COLOURS[swapped], label=label, **bars
+            )
         axes.set(title=title, xlabel="Printed market share", xlim=(-0.02, 1), ylim=(-0.02, 1))
     literal.set_ylabel("Our market share")
     literal.legend(frameon=False)

@@ -1,16 +1,16 @@
-"""Judging a claim from samples. An outcome is True, False, or None when sampling error leaves it open."""
+"""Judging a claim by the tournament's own rule, with more games for as long as it is undecided."""
 
-from collections.abc import Iterable
+import functools
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from competing_bandits_env.experiments.equilibria import beats, column_view
-from competing_bandits_env.experiments.intervals import mean_interval
-from competing_bandits_env.experiments.papers.section import interval_text
-from competing_bandits_env.experiments.payoffs.table import Tournament
+import numpy as np
 
-Outcome = bool | None
-WORDS = {True: "holds", False: "fails", None: "undecided"}
+from competing_bandits_env.experiments.equilibria import Known, above, error_rate
+from competing_bandits_env.experiments.intervals import Interval, Span, interval
+from competing_bandits_env.experiments.payoffs import Tournament
 
 
 @dataclass(frozen=True)
@@ -18,49 +18,75 @@ class Check:
     """One testable part of a finding."""
 
     claim: str
-    outcome: Outcome
+    known: Known
     evidence: str
+
+    @property
+    def outcome(self) -> str:
+        return "holds" if self.known.surely else "undecided" if self.known.possibly else "fails"
 
 
 def verdict(checks: Iterable[Check]) -> str:
-    outcomes = [check.outcome for check in checks]
-    return "holds in part" if True in outcomes and False in outcomes else WORDS[all_of(outcomes)]
+    """Each verdict claims only what its checks show, so more games can refine it but not reverse it."""
+    outcomes = {check.outcome for check in checks}
+    if "fails" not in outcomes:
+        return "undecided" if "undecided" in outcomes else "holds"
+    return "holds in part" if "holds" in outcomes else "fails in part" if "undecided" in outcomes else "fails"
 
 
-def all_of(outcomes: Iterable[Outcome]) -> Outcome:
-    seen = set(outcomes)
-    return False if False in seen else None if None in seen else True
+def all_above(
+    claim: str,
+    margins: Callable[[int, int], Any],
+    names: list[str],
+    span: Span,
+    looks: list[int],
+    style: str = "+.3f",
+) -> Check:
+    """The claim that some means all lie above zero.
 
-
-def opposite(outcome: Outcome) -> Outcome:
-    return None if outcome is None else not outcome
-
-
-def above(samples: Any, level: float = 0.0) -> Outcome:
-    """Whether the mean is above `level`, as far as its 95% interval can tell."""
-    mean, half_width = mean_interval(samples)
-    return None if abs(mean - level) <= half_width else bool(mean > level)
-
-
-def within(samples: Any, margin: float) -> Outcome:
-    """Whether the mean is within `margin` of zero."""
-    return all_of([above(samples, -margin), above(-samples, -margin)])
-
-
-def dominance(table: Tournament, label: str, *, incumbent: bool = False) -> tuple[Outcome, str]:
-    """Whether a policy is weakly dominant, and its smallest lead over another.
-
-    It fails if another policy beats it against some rival. It stays open if it beats none either.
+    Args:
+        margins: From a part's index and a number of games, its value in each of those games.
+        names: What each part is. The evidence gives the one that is closest, or that fails.
+        looks: The numbers of games to judge it at.
     """
-    share = column_view(table.share) if incumbent else table.share
-    own, rivals = (table.columns, table.rows) if incumbent else (table.rows, table.columns)
-    row, wins = own.index(label), beats(share)
-    leads = {
-        (other, rival): share[:, row, column] - share[:, index, column]
-        for index, other in enumerate(own)
-        for column, rival in enumerate(rivals)
-        if other != label
-    }
-    other, rival = min(leads, key=lambda pair: leads[pair].mean())
-    outcome = False if wins[:, row].any() else bool(wins[row].any()) or None
-    return outcome, f"least lead {interval_text(leads[other, rival], '+.3f')}, over {other} against {rival}"
+    rate, parts = error_rate(len(names), len(looks)), dict[int, tuple[Interval, int]]()
+    undecided = list(range(len(names)))
+    for count in looks:
+        parts |= {part: (interval(margins(part, count), span, rate), count) for part in undecided}
+        known = {part: above(estimate, 0) for part, (estimate, _) in parts.items()}
+        whole = functools.reduce(Known.both, known.values())
+        undecided = [part for part in undecided if known[part].undecided]
+        if not whole.undecided:
+            break
+    worst = min(parts, key=lambda part: parts[part][0].low if whole.possibly else parts[part][0].high)
+    estimate, played = parts[worst]
+    evidence = f"{names[worst]}: {estimate.text(style, '±')} in {played:,} games"
+    return Check(claim, whole, evidence + games_needed(estimate, played) * bool(whole.undecided))
+
+
+def games_needed(estimate: Interval, played: int) -> str:
+    """How many games would bring the interval clear of zero, if the mean stayed where it is."""
+    reach = estimate.mean - estimate.low if estimate.mean > 0 else estimate.high - estimate.mean
+    needed = played * (reach / max(abs(estimate.mean), 1e-9)) ** 2
+    return f". It would take about {round(needed, 1 - int(math.log10(max(needed, 1)))):,.0f}"
+
+
+def negated(claim: str, check: Check) -> Check:
+    return Check(claim, check.known.opposite(), check.evidence)
+
+
+def dominance(claim: str, table: Tournament, label: str, role: int) -> Check:
+    """The claim that a policy is weakly dominant. The evidence is its closest comparison."""
+    game, own = table.evidence.game, table.evidence.comparisons[role]
+    labels = game.roles[role].labels
+    index, others = labels.index(label), [at for at, other in enumerate(labels) if other != label]
+    known = own.dominant().at(index)
+    closeness = (own.gains.low if known.possibly else own.gains.high)[index, others]
+    place, column = np.unravel_index(closeness.argmin(), closeness.shape)
+    other, rivals = labels[others[place]], game.rivals[role][column]
+    lead = Interval(*(part[index, others[place], column] for part in own.gains))
+    evidence = f"it leads {other} by {lead.text('+.3f', '±')} against {', '.join(rivals)}"
+    if known.undecided:
+        played = max(np.size(table.evidence.shares(role, each, rivals)) for each in (label, other))
+        evidence += games_needed(Interval(*(end + own.tolerance for end in lead)), played)
+    return Check(claim, known, evidence)

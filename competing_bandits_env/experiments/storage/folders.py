@@ -14,7 +14,7 @@ import filelock
 
 from competing_bandits_env.experiments.storage.fingerprint import FILES
 from competing_bandits_env.experiments.storage.tables import FORMAT_VERSION
-from competing_bandits_env.files import atomic_path
+from competing_bandits_env.files import write_text
 
 MANIFEST = "manifest.json"
 #: From the manifest of a folder in format 1, what its run differs in. See version_1.py.
@@ -63,8 +63,7 @@ def claim_folder(
             for file in filter(Path.is_file, _visible(folder)):
                 shutil.copy2(file, folder / "version-1")
         if theirs is None or is_old:
-            with atomic_path(manifest) as partial:
-                partial.write_text(json.dumps(about | dict(identity), indent=1), encoding="utf-8")
+            write_text(json.dumps(about | dict(identity), indent=1), manifest)
         try:
             yield folder
         except BaseException:

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from competing_bandits_env.experiments.intervals import mean_interval
+from competing_bandits_env.experiments.intervals import Interval
 from competing_bandits_env.files import atomic_path
 from competing_bandits_env.market.config import CHOICE_SETTINGS, SETTINGS, MarketConfig
 from competing_bandits_env.usercode.functions import UserFunction
@@ -23,11 +22,11 @@ FORMAT_VERSION = 2
 _NOT_READ_AS_TEXT = r"^([=+\-@\s\d.'])"
 
 
-def mean_columns(samples: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
-    """For each measure, its mean over the first axis and the half-width of the 95% interval."""
+def mean_columns(estimates: Mapping[str, Interval]) -> dict[str, Any]:
+    """For each measure, its mean and the half-width of its 95% interval."""
     columns = {}
-    for name, values in samples.items():
-        columns[name], columns[f"{name}_ci95"] = mean_interval(values)
+    for name, estimate in estimates.items():
+        columns[name], columns[f"{name}_ci95"] = estimate.mean, estimate.half_width
     return columns
 
 

@@ -1,39 +1,51 @@
 """Playing one cell of a study, and keeping its results on disk."""
 
-import functools
 import zipfile
 from pathlib import Path
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.experiments.simulation import simulate
+from competing_bandits_env.experiments.intervals import from_moments, moments
+from competing_bandits_env.experiments.result import MEASURES, span_of
+from competing_bandits_env.experiments.simulation import play_games
 from competing_bandits_env.experiments.storage.tables import mean_columns
-from competing_bandits_env.experiments.sweeps.study import Cell
-from competing_bandits_env.experiments.welfare import RegretMeter
+from competing_bandits_env.experiments.sweeps.study import Cell, Sizes
 from competing_bandits_env.files import atomic_path
 
 Columns = dict[str, NDArray[Any]]
+_MEASURES = ("market_share", *MEASURES)
 
-_meter = functools.lru_cache(1)(RegretMeter)  # neighbouring cells often share a market
 
-
-def play_cell(cell: Cell, n_games: int, seed: int, per_game: bool, workers: int | None) -> Columns:
-    """The cell's rows of the table: one for each firm, or if `per_game` for each firm of each game."""
-    result = simulate(cell.firms, n_games, seed=seed, workers=workers, config=cell.config)
-    whole_market: Columns = {
-        "end_of_game": result.end_of_game,
-        "regret": _meter(cell.config, n_games, seed, workers).regret(result),
-        "market_regret": result.regret,
-        "regret_before": result.regret_before,
-        "total_reward": result.total_reward,
-    }
-    measures = {"market_share": result.market_share}
-    measures |= {name: values[:, None] for name, values in whole_market.items()}
+def play_cell(cell: Cell, sizes: Sizes, workers: int | None) -> Columns:
+    """What is stored of a cell: means and variances, or if `per_game` a row for each firm of each game."""
+    result = play_games(
+        cell.firms, cell.config, sizes.seed, range(sizes.n_games), workers, details=sizes.details
+    )
+    if sizes.per_game:
+        return result.columns()
     columns: Columns = {"firm": np.arange(len(cell.firms))}
-    columns |= {"game": result.game[:, None], **measures} if per_game else mean_columns(measures)
-    return dict(zip(columns, map(np.ravel, np.broadcast_arrays(*columns.values())), strict=True))
+    for name in _MEASURES:
+        mean, variance, _ = moments(getattr(result, name))
+        columns[name], columns[f"{name}_variance"], _ = np.broadcast_arrays(mean, variance, columns["firm"])
+    return columns
+
+
+def table_rows(stored: Columns, cell: Cell, sizes: Sizes) -> Columns:
+    """A stored cell's rows of the table."""
+    if sizes.per_game:
+        return {"firm": stored["firm"]} | stored
+    estimates = {}
+    for name in _MEASURES:
+        variance = stored.get(f"{name}_variance")
+        if variance is None:  # format 1 held the half-width of a normal interval
+            variance = (
+                np.nan_to_num(stored[f"{name}_ci95"] / NormalDist().inv_cdf(0.975)) ** 2 * sizes.n_games
+            )
+        estimates[name] = from_moments(stored[name], variance, sizes.n_games, span_of(name, cell.config))
+    return {"firm": stored["firm"], **mean_columns(estimates)}
 
 
 def cell_path(folder: Path, index: int) -> Path:

@@ -37,9 +37,7 @@ def play_on_cluster(
         package_version(),
         study.folder,
         files,
-        study.n_games,
-        study.seed,
-        study.per_game,
+        study.sizes,
         workers or 1,
     )
     try:

@@ -10,13 +10,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from competing_bandits_env.checks import check_choice
+from competing_bandits_env.checks import check_choice, is_list
 from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.progress import progress_bar
 from competing_bandits_env.experiments.storage.folders import claim_folder, differences
 from competing_bandits_env.experiments.storage.tables import FORMAT_VERSION, setting_columns, write_table
-from competing_bandits_env.experiments.sweeps.cells import Columns, cell_path, load_cell, play_cell, save_cell
-from competing_bandits_env.experiments.sweeps.study import Study, StudyLike, load_study
+from competing_bandits_env.experiments.sweeps.cells import (
+    Columns,
+    cell_path,
+    load_cell,
+    play_cell,
+    save_cell,
+    table_rows,
+)
+from competing_bandits_env.experiments.sweeps.reading import StudyLike, load_study
+from competing_bandits_env.experiments.sweeps.study import Study
 from competing_bandits_env.extras import needs_extra
 
 if TYPE_CHECKING:
@@ -40,7 +48,8 @@ def sweep(
     Each cell is saved as it finishes. After Ctrl-C or a kill, the same call plays only the missing ones.
 
     Args:
-        study: The path of a TOML study file, or a dictionary with the same keys.
+        study: The path of a TOML study file, or a dictionary with the same keys, which may hold any policy or
+            setting that `simulate` takes.
         out: A folder that is new, empty or this very study's. Any other is refused.
         format: `"csv"` writes results.csv, and `"parquet"` results.parquet.
         workers: Threads for each cell: by default all cores, or one on a cluster.
@@ -68,12 +77,12 @@ def sweep(
         total = len(loaded.cells)
         missing = [index for index in range(total) if not cell_path(folder, index).exists()]
         with (
-            progress_bar("Cells", total, progress, total - len(missing)) as advance,
+            progress_bar("Cells", total, progress, total - len(missing)) as bar,
             contextlib.closing(play(loaded, missing, workers)) as played,
         ):
             for index, columns in played if missing else ():
                 save_cell(cell_path(folder, index), columns)
-                advance()
+                bar.advance()
         table = _gather(loaded, folder)
         write_table(table, folder / f"results.{format}")
     return table
@@ -83,18 +92,20 @@ def _play_here(
     study: Study, indices: Sequence[int], workers: int | None
 ) -> Generator[tuple[int, Columns], None, None]:
     for index in indices:
-        yield index, play_cell(study.cells[index], study.n_games, study.seed, study.per_game, workers)
+        yield index, play_cell(study.cells[index], study.sizes, workers)
 
 
 def _gather(study: Study, folder: Path) -> "pd.DataFrame":
     import pandas as pd
 
-    stored = [load_cell(cell_path(folder, index)) for index in range(len(study.cells))]
+    stored = [
+        table_rows(load_cell(cell_path(folder, i)), each, study.sizes) for i, each in enumerate(study.cells)
+    ]
     cell = np.repeat(np.arange(len(stored)), [len(columns["firm"]) for columns in stored])
     measures = pd.DataFrame(
         {name: np.concatenate([columns[name] for columns in stored]) for name in stored[0]}
     )
-    labels = [[firm.label for firm in each.firms] for each in study.cells]
+    labels = [each.labels for each in study.cells]
     seats = pd.DataFrame(
         [
             (index, firm, label, _rivals_text(lineup[:firm] + lineup[firm + 1 :]))
@@ -104,9 +115,13 @@ def _gather(study: Study, folder: Path) -> "pd.DataFrame":
         columns=["cell", "firm", "policy", "rivals"],
     )
     settings = pd.DataFrame(setting_columns([each.config for each in study.cells]))
+    options = [
+        {name: json.dumps(v) if is_list(v) else v for name, v in each.options.items()} for each in study.cells
+    ]
+    settings = settings.join(pd.DataFrame(options))
     table = measures.assign(cell=cell).merge(seats, "left", ["cell", "firm"]).join(settings, on="cell")
     table = table[list(dict.fromkeys([*seats.columns, *table.columns]))]
-    return table.assign(n_games=study.n_games, seed=study.seed, format_version=FORMAT_VERSION)
+    return table.assign(n_games=study.sizes.n_games, seed=study.sizes.seed, format_version=FORMAT_VERSION)
 
 
 def _rivals_text(labels: list[str]) -> str:

@@ -1,9 +1,11 @@
 """Playing many games to their end, on all cores."""
 
+import functools
 import os
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +17,11 @@ from competing_bandits_env.market import limits
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.market.memory import game_bytes, trace_bytes, trace_points, traced_rounds
 from competing_bandits_env.market.state import OVER
-from competing_bandits_env.policy import BasePolicy, BatchPolicy, CompiledPolicy, PolicyLike
+from competing_bandits_env.policy import BasePolicy, BatchPolicy, CompiledPolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.games import Games
 from competing_bandits_env.policy.registry import make_policies, needed_observation
 
-_ARGUMENTS = ("n_games", "seed", "workers", "trajectories", "config")
+_ARGUMENTS = ("n_games", "seed", "workers", "trajectories", "details", "config")
 _CHUNK_BYTES = 2**24
 
 
@@ -42,6 +44,7 @@ def simulate(
     seed: int | None = 0,
     workers: int | None = None,
     trajectories: bool | int = False,
+    details: bool = False,
     config: MarketConfig | None = None,
     **settings: Any,
 ) -> Result:
@@ -57,6 +60,7 @@ def simulate(
         workers: Threads to use; all cores by default. It never changes a result. Policies that are not
             compiled run in the calling thread.
         trajectories: True keeps the course of every game, and a number keeps one point in that many rounds.
+        details: Whether to keep each game's true means, and each firm's pulls and rewards for each arm.
         config: Settings to start from.
         **settings: Any of `MarketConfig`'s.
 
@@ -67,31 +71,80 @@ def simulate(
     policies = make_policies("firms", firms)
     config = resolve_config(config, settings, len(policies))
     n_games = check_count("n_games", n_games, 1, limits.MAX_GAMES)
-    workers = check_workers(workers) or available_cores()
     every = int(trajectories) if isinstance(trajectories, bool | np.bool_) else trajectories
-    every = min(check_count("trajectories", every, 0, 3 * limits.MAX_ROUNDS), config.n_rounds)
+    every = check_count("trajectories", every, 0, 3 * limits.MAX_ROUNDS)
+    result = play_games(
+        policies, config, check_seed(seed), range(n_games), check_workers(workers), every, details
+    )
+    if result.oracle and config.has_user_code:  # which the caller may change before asking for the regret
+        return _with_oracle(result, result.oracle(result.game).select)
+    return result
 
-    run = _Run(policies, config, n_games, check_seed(seed), every)
+
+def play_games(
+    policies: Sequence[BasePolicy],
+    config: MarketConfig,
+    seed: int,
+    games: range,
+    workers: int | None = None,
+    every: int = 0,
+    details: bool = False,
+) -> Result:
+    """`simulate`, for arguments that have been checked and any stretch of a seed's games."""
+    run = _Run(list(policies), config, games, seed, min(every, config.n_rounds), details)
+    if config.externality is not None:
+        run.result = _with_oracle(run.result, functools.partial(_as_oracle, config, seed, workers, every))
     try:
-        run.play(workers if all(isinstance(policy, CompiledPolicy) for policy in policies) else 1)
+        run.play(
+            (workers or available_cores()) if all(isinstance(p, CompiledPolicy) for p in policies) else 1
+        )
     except KeyboardInterrupt:
         raise Interrupted(run.result.select(run.finished)) from None
     return run.result
+
+
+def _with_oracle(result: Result, oracle: Any) -> Result:
+    kept = result.trajectories
+    return replace(result, oracle=oracle, trajectories=kept and replace(kept, oracle=oracle))
+
+
+def _as_oracle(config: MarketConfig, seed: int, workers: int | None, every: int, games: Any) -> Result:
+    """The same games with every firm the oracle. A study asks for them again for each of its line-ups."""
+    stretch = range(games.min(), games.max() + 1)
+    is_small = len(stretch) * (result_bytes(config, False) + trace_bytes(config, every)) < _CHUNK_BYTES
+    play = _recent_oracles if is_small and not config.has_user_code else _recent_oracles.__wrapped__
+    return play(config, seed, stretch, workers, every).select(games - stretch.start)
+
+
+@functools.lru_cache(8)
+def _recent_oracles(config: MarketConfig, *arguments: Any) -> Result:
+    return play_games([make_policy("oracle")] * config.n_firms, config, *arguments)
+
+
+def result_bytes(config: MarketConfig, details: bool) -> int:
+    """What one game adds to a result."""
+    return 8 * (config.n_firms + 5 + details * config.n_arms * (1 + 2 * config.n_firms))
 
 
 class _Run:
     """One simulation. Workers take chunks of games in turn and write into the shared result."""
 
     def __init__(
-        self, policies: list[BasePolicy], config: MarketConfig, n_games: int, seed: int, every: int
+        self,
+        policies: list[BasePolicy],
+        config: MarketConfig,
+        games: range,
+        seed: int,
+        every: int,
+        details: bool,
     ) -> None:
         self._policies, self._config, self._every = policies, config, every
         self._points = trace_points(config, every)
         self._trace_bytes = trace_bytes(config, every)
-        result_bytes = n_games * 8 * (config.n_firms + 5)
+        n_games = len(games)
         limits.check_size(
             f"The result of n_games={n_games:,}",
-            result_bytes,
+            n_games * result_bytes(config, details),
             "Play fewer games at a time.",
             limits.MAX_RESULT_BYTES,
         )
@@ -104,25 +157,29 @@ class _Run:
             config,
             tuple(policy.label for policy in policies),
             seed,
-            game=np.arange(n_games),
+            game=(indices := np.arange(games.start, games.stop)),
             market_share=np.zeros((n_games, config.n_firms)),
             end_of_game=np.zeros(n_games, np.int64),
-            regret=np.zeros(n_games),
+            market_regret=np.zeros(n_games),
             total_reward=np.zeros(n_games, np.int64),
             regret_before=np.zeros(n_games),
-            trajectories=self._empty_trajectories(n_games) if every else None,
+            trajectories=self._empty_trajectories(indices) if every else None,
+            means=np.zeros((n_games, config.n_arms)) if details else None,
+            pulls=np.zeros((n_games, config.n_firms, config.n_arms), np.int64) if details else None,
+            rewards=np.zeros((n_games, config.n_firms, config.n_arms), np.int64) if details else None,
         )
         self.finished = np.zeros(n_games, bool)
         self._stop = threading.Event()
 
-    def _empty_trajectories(self, n_games: int) -> Trajectories:
-        shape = (n_games, self._points, self._config.n_firms)
+    def _empty_trajectories(self, games: Any) -> Trajectories:
+        shape = (len(games), self._points, self._config.n_firms)
         return Trajectories(
             traced_rounds(self._config, self._every),
+            games,
             reputation=np.zeros(shape, np.float32),
             share=np.zeros(shape, np.float32),
             reward=np.zeros(shape[:2], np.int64),
-            regret=np.zeros(shape[:2]),
+            market_regret=np.zeros(shape[:2]),
         )
 
     def _chunk_size(self, workers: int) -> int:
@@ -175,8 +232,15 @@ class _Run:
         result, config, rows = self.result, self._config, slice(start, start + count)
         result.market_share[rows] = games.firms["won"][:count] / config.horizon
         result.total_reward[rows] = games.games["reward"][:count]
-        for name in ("end_of_game", "regret", "regret_before"):
+        result.market_regret[rows] = games.games["regret"][:count]
+        for name in ("end_of_game", "regret_before"):
             getattr(result, name)[rows] = games.games[name][:count]
+        if result.means is not None:
+            result.means[rows] = games.games["means"][:count]
+            result.pulls[rows], result.rewards[rows] = (
+                games.firms["pulls"][:count],
+                games.firms["successes"][:count],
+            )
         if kept := result.trajectories:
             traces, shape = games.traces, (count, self._points, config.n_firms)
             customers = (kept.rounds - config.head_start - config.warm_start).clip(1)
@@ -185,5 +249,8 @@ class _Run:
             kept.share[rows].reshape(count, -1)[:] = traces["won"][:count, 0] / customers.repeat(
                 config.n_firms
             )
-            kept.reward[rows], kept.regret[rows] = traces["reward"][:count, 0], traces["regret"][:count, 0]
+            kept.reward[rows], kept.market_regret[rows] = (
+                traces["reward"][:count, 0],
+                traces["regret"][:count, 0],
+            )
         self.finished[rows] = games.games["status"][:count] == OVER

@@ -1,0 +1,6 @@
+"""Playing many games to their end."""
+
+from competing_bandits_env.experiments.simulation.archive import Archive
+from competing_bandits_env.experiments.simulation.run import Interrupted, play_games, result_bytes, simulate
+
+__all__ = ["Archive", "Interrupted", "play_games", "result_bytes", "simulate"]
