@@ -8,8 +8,17 @@ from competing_bandits_env.experiments.simulation import Interrupted, simulate
 from competing_bandits_env.experiments.suite import benchmark
 from competing_bandits_env.experiments.sweeps.grid import sweep
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.custom_rules import choice_rule, reputation_rule
 from competing_bandits_env.market.observation import arm_counts
-from competing_bandits_env.policy import BatchPolicy, Player, Policy, batched, compiled, make_policy
+from competing_bandits_env.policy import (
+    BatchPolicy,
+    Player,
+    Policy,
+    batched,
+    compiled,
+    index_policy,
+    make_policy,
+)
 
 __all__ = [
     "BatchPolicy",
@@ -21,10 +30,13 @@ __all__ = [
     "arm_counts",
     "batched",
     "benchmark",
+    "choice_rule",
     "competing_bandits_v0",
     "compiled",
     "family_equilibria",
+    "index_policy",
     "make_policy",
+    "reputation_rule",
     "simulate",
     "sweep",
     "tournament",

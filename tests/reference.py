@@ -1,8 +1,11 @@
 """A plain, slow second copy of the rules, in exact arithmetic where it can be. It imports nothing of ours."""
 
 import math
+import operator
 from decimal import Decimal
 from fractions import Fraction
+
+import numpy as np
 
 MASK = 2**64 - 1
 
@@ -23,11 +26,13 @@ def uniform(key, index):
 
 class Market:
     def __init__(self, config, means, seed, index=0):
-        self.config, self.means = config, list(means)
+        self.config, self.means, self.first_means = config, list(means), list(means)
         self.key = bits(scramble(seed), index)
         self.firms = range(config.n_firms)
         self.round = 0
-        self.history = [[] for _ in self.firms]  # (arm, reward) that each firm remembers
+        self.history = [[] for _ in self.firms]  # (arm, reward) of the customers that each firm remembers
+        self.results = [[] for _ in self.firms]  # (arm, reward, round), with those that rivals shared
+        self.redrawn = -1  # the last cell, in the table of rounds and arms
         self.reviews = [[] for _ in self.firms]
         self.rewarded = []  # (firm, arm), never erased
         self.chosen, self.served = [], {}
@@ -45,18 +50,52 @@ class Market:
         return self.reviews[firm][-self.config.window :]
 
     def reputation(self, firm):
-        return Fraction(sum(self.window(firm)), len(self.window(firm)) or 1)
+        window, rule = self.window(firm), self.config.reputation
+        if rule == "discounted":
+            kept = 1 - Fraction(1, self.config.window)
+            weights = [kept**later for later in reversed(range(len(self.reviews[firm])))]
+            return sum(map(operator.mul, weights, self.reviews[firm])) / (sum(weights) or 1)
+        if rule == "bayesian_average":
+            return Fraction(sum(window) + 1, len(window) + 2)
+        return Fraction(sum(window), len(window) or 1)
+
+    def standings(self, t):
+        """Of the firms that have entered."""
+        entry, loyalty = self.config.entry or [0] * len(self.firms), Fraction(str(self.config.loyalty))
+        return {
+            f: self.reputation(f) + loyalty * ([f] == self.chosen[-1:]) for f in self.firms if entry[f] <= t
+        }
 
     def choose(self, t):
         config, key = self.config, bits(self.key, 1)
-        draw, reputations = uniform(key, 2 * t), [self.reputation(firm) for firm in self.firms]
+        draw, standings = uniform(key, 2 * t), self.standings(t)
+        top = max(standings.values())
         if config.choice == "softmax":
-            weights = [math.exp((r - max(reputations)) / config.choice_temperature) for r in reputations]
-            return next(firm for firm in self.firms if draw * sum(weights) < sum(weights[: firm + 1]))
-        options = [firm for firm in self.firms if reputations[firm] == max(reputations)]
+            weights = {firm: math.exp((r - top) / config.choice_temperature) for firm, r in standings.items()}
+            total = sum(weights.values())
+            return next(
+                firm for firm in weights if draw * total < sum(w for f, w in weights.items() if f <= firm)
+            )
+        options = [firm for firm, standing in standings.items() if standing == top]
         if config.choice == "hardmax_random" and uniform(key, 2 * t + 1) < config.choice_epsilon:
-            options = self.firms
+            options = list(standings)
         return options[int(draw * len(options))]
+
+    def drift(self, new_means):
+        """`new_means` stands in for the Beta sampler of heavy_tail, which has a test of its own."""
+        config = self.config
+        while config.drift:
+            key = bits(bits(self.key, 2006), self.redrawn)
+            gap = 0 if config.drift == 1 else int(math.log(1 - uniform(key, 0)) / math.log(1 - config.drift))
+            played, arm = divmod(self.redrawn + 1 + gap, config.n_arms)
+            if played >= self.round:
+                return
+            self.redrawn += 1 + gap
+            self.means[arm] = self.first_means[int(uniform(key, 1) * config.n_arms)]
+            if config.instance == "uniform":
+                self.means[arm] = 0.25 + 0.5 * uniform(key, 1)
+            elif config.instance == "heavy_tail":
+                self.means[arm] = new_means[arm]
 
     def liking(self, firm):
         config, bias = self.config, self.config.externality_bias
@@ -65,7 +104,7 @@ class Market:
         terms = [Decimal(t + counted.count(a)) ** Decimal(config.externality) for a, t in enumerate(thetas)]
         return [float(term / sum(terms)) for term in terms]
 
-    def step(self, actions):
+    def step(self, actions, new_means=None):
         config, (phase, t, _) = self.config, self.phase()
         if phase == 2:
             self.chosen.append(self.choose(t))
@@ -81,7 +120,12 @@ class Market:
         for firm, reward in self.served.items():
             arm = actions[firm]
             self.history[firm].append((arm, reward))
-            self.reviews[firm].append(reward)
+            is_shared = phase != 1 and uniform(bits(self.key, 2003 + phase), t) < config.data_sharing
+            for told in self.firms if is_shared else [firm]:
+                self.results[told].append((arm, reward, self.round))
+            rate = config.review_rate[reward] if isinstance(config.review_rate, tuple) else config.review_rate
+            if uniform(bits(self.key, 2000 + phase), t * config.n_firms + firm) < rate:
+                self.reviews[firm].append(reward)
             self.rewarded += [(firm, arm)] * reward
             if phase == 2:
                 self.regret += max(self.means) - self.means[arm]
@@ -89,15 +133,16 @@ class Market:
             else:
                 self.regret_before += max(self.means) - self.means[arm]
         self.round += 1
+        self.drift(new_means)
         if self.round == config.head_start and config.incumbent_keeps == "data":
             self.reviews[config.incumbent] = []
         if self.round == config.head_start and config.incumbent_keeps == "reputation":
-            self.history[config.incumbent] = []
+            self.history[config.incumbent], self.results[config.incumbent] = [], []
         return phase
 
     def counts(self, firm):
         arms = range(self.config.n_arms)
-        results = [[reward for pulled, reward in self.history[firm] if pulled == arm] for arm in arms]
+        results = [[reward for pulled, reward, _ in self.results[firm] if pulled == arm] for arm in arms]
         return [len(rewards) for rewards in results], [sum(rewards) for rewards in results]
 
     def observation(self, firm, public=False):
@@ -110,8 +155,22 @@ class Market:
         features += [self.reputation(firm), len(self.window(firm)) / self.config.window]
         features += [phase == 0, phase == 1, phase == 2, 1 - t / length]
         features += [1 - self.round / self.config.n_rounds, firm in self.served]
+        for arm in range(self.config.n_arms if self.config.drift else 0):
+            features += self.belief(firm, arm)
         features += [self.reputation(rival) for rival in self.firms if public and rival != firm]
         return [float(feature) for feature in features]
+
+    def belief(self, firm, arm):
+        """Bayes's rule, one round at a time."""
+        grid, drift = (np.arange(32) + 0.5) / 32, self.config.drift
+        chances, stayed = np.full(32, 1 / 32), 0
+        rewards = {played: reward for pulled, reward, played in self.results[firm] if pulled == arm}
+        for played in range(self.round):
+            if played in rewards:
+                chances, stayed = chances * (grid if rewards[played] else 1 - grid), 1
+            chances, stayed = (1 - drift) * chances / chances.sum() + drift / 32, stayed * (1 - drift)
+        mean = chances @ grid
+        return [mean, 2 * math.sqrt(chances @ (grid - mean) ** 2), 1 - stayed]
 
     def end_of_game(self):
         return max((t for t in range(1, len(self.chosen)) if self.chosen[t] != self.chosen[t - 1]), default=0)

@@ -7,7 +7,8 @@ import textwrap
 import numpy as np
 from hypothesis import strategies as st
 
-from competing_bandits_env import MarketConfig, Player
+from competing_bandits_env import MarketConfig, Player, make_policy
+from competing_bandits_env.policy.games import Games
 
 ID = "competing_bandits_env:CompetingBandits-v0"
 SHORT = {"horizon": 30, "warm_start": 3, "window": 8}
@@ -19,6 +20,15 @@ GRID = [
     SHORT | {"head_start": 5, "incumbent": 1, "incumbent_keeps": "data", "n_arms": 2},
     SHORT | {"head_start": 5, "incumbent_keeps": "reputation", "externality": 2, "externality_scope": "firm"},
     SHORT | {"warm_start": 0, "instance": lambda rng, n_arms: rng.random(n_arms)},
+    SHORT | {"reputation": "discounted", "review_rate": (1, 0.4), "loyalty": 0.1, "data_sharing": 0.5},
+    SHORT
+    | {
+        "n_firms": 3,
+        "entry": [9, 0, 4],
+        "drift": 0.05,
+        "observation": "public",
+        "reputation": "bayesian_average",
+    },
 ]
 
 
@@ -44,6 +54,12 @@ def markets(draw):
         externality=draw(st.none() | st.sampled_from([0, 0.5, 1, 2, 1000])),
         externality_bias=draw(st.just(1.0) | per_arm(st.sampled_from([0.01, 1.0, 7.5]))),
         externality_scope=draw(st.sampled_from(["market", "firm"])),
+        reputation=draw(st.sampled_from(["window", "discounted", "bayesian_average"])),
+        review_rate=draw(st.sampled_from([1.0, 0.5, (1.0, 0.3), (0.0, 1.0)])),
+        loyalty=draw(st.sampled_from([0.0, 0.1, 0.25, 1.0])),
+        entry=draw(st.none() | st.permutations([0, *(draw(st.integers(0, 30)) for _ in range(n_firms - 1))])),
+        data_sharing=draw(st.sampled_from([0.0, 0.4, 1.0])),
+        drift=draw(st.sampled_from([0.0, 0.03, 0.5, 1.0])),
     )
 
 
@@ -67,6 +83,18 @@ def play_single(env, policy, seed=None):
         observation, reward, terminated, truncated, info = env.step(player.act(observation, info))
         total, done = total + reward, terminated or truncated
     return total, observation
+
+
+def turns(policy, n_games, n_rounds, *rivals, **settings):
+    """Yield, round by round: firm_0's counts beforehand, the games in which it served, and the games."""
+    config = MarketConfig(n_firms=1 + len(rivals), **{"warm_start": 0, "horizon": n_rounds} | settings)
+    games = Games(config, [[make_policy(firm)] for firm in (policy, *rivals)], n_games)
+    games.start(0, np.arange(n_games))
+    pulls = successes = np.zeros((n_games, config.n_arms), int)
+    for played in range(n_rounds):
+        games.play_until(played + 1)
+        yield pulls, successes, games.firms["last_round_served"][:, 0] == played, games
+        pulls, successes = games.firms["pulls"][:, 0].copy(), games.firms["successes"][:, 0].copy()
 
 
 def run_python(program, **options):

@@ -95,6 +95,24 @@ def test_every_pull_follows_the_rule(name, options, ties, market):
         rule.learn(arm, infos["firm_0"]["last_reward"])
 
 
+@pytest.mark.parametrize("market", MARKETS[1::2])
+@pytest.mark.parametrize("name", ["ucb", "balanced", "balanced_elimination"])
+def test_every_pull_follows_the_rule_when_data_is_shared(name, market):
+    noisy = {"choice": "hardmax_random", "choice_epsilon": 1, "data_sharing": 1, "warm_start": 1}
+    env = competing_bandits_v0.parallel_env(horizon=HORIZON, **noisy, **market)
+    observations, infos = env.reset(seed=3)
+    player, rule, rng = Player(name, env), Rule(env.config), np.random.default_rng(0)
+    while env.agents:
+        actions = {"firm_0": player.act(observations["firm_0"], infos["firm_0"]), "firm_1": rng.integers(4)}
+        observations, rewards, _, _, infos = env.step(actions)
+        server = "firm_1" if rewards["firm_1"] else "firm_0"
+        if server == "firm_0":
+            assert actions[server] in getattr(rule, name)()
+        settled = rule.settled if server == "firm_1" else rule.settled and {actions[server]}
+        rule.learn(actions[server], infos[server]["last_reward"])
+        rule.settled = settled
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_random_ties_favour_no_arm(name):
     first_pull = {"horizon": 1, "warm_start": 0}

@@ -85,7 +85,8 @@ def test_the_command_line_has_every_setting(capsys):
     config = MarketConfig(
         instance=[0.9, 0.5], horizon=70, warm_start=2, window=9, choice="softmax", choice_temperature=0.2,
         head_start=4, incumbent=1, incumbent_keeps="data", externality=0.5, externality_bias=[1, 3],
-        externality_scope="firm",
+        externality_scope="firm", reputation="discounted", review_rate=[1, 0.5], loyalty=0.1, entry=[3, 0],
+        data_sharing=0.3, drift=0.01,
     )  # fmt: skip
     options = [f"--{name.replace('_', '-')}={value}" for name, value in config.to_dict().items()]
     assert main(["play", "thompson", "greedy", "--n-games=50", "--seed=4", *options]) == 0

@@ -23,7 +23,7 @@ from competing_bandits_env import (
     simulate,
 )
 from competing_bandits_env.market import limits
-from competing_bandits_env.market.memory import game_bytes
+from competing_bandits_env.market.memory import room_for
 from competing_bandits_env.policy.games import Games
 from support import ID, run_python
 
@@ -81,7 +81,7 @@ def test_switching_numba_off_is_named():
 def test_the_size_estimate_matches_what_is_allocated():
     config = MarketConfig(n_firms=5, n_arms=50, externality=1, externality_scope="firm", window=500)
     policy = make_policy("thompson")
-    estimate = 2000 * game_bytes(config, "private", policy.memory_size(config))
+    estimate = 2000 * room_for(config, policy.memory_size(config), 158).n_bytes
     Games(config, [[policy]] * 4)
     assert peak_bytes(lambda: Games(config, [[policy]] * 4, 2000)) == pytest.approx(estimate, rel=0.05)
 
@@ -263,7 +263,7 @@ def test_processes_compile_at_once_and_an_upgrade_runs_no_stale_code(installed):
     # Change a function that the cached loop calls, in another file, keeping the size and the date.
     callee = installed / "market" / "instances.py"
     stamp = callee.stat()
-    callee.write_text(callee.read_text(encoding="utf-8").replace("= 0.7", "= 0.9"))
+    callee.write_text(callee.read_text(encoding="utf-8").replace("return 0.5", "return 0.9"))
     os.utime(callee, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
     assert needle() == "0.9"
 

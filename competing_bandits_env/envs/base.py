@@ -23,10 +23,10 @@ from competing_bandits_env.envs.seeding import Seeding
 from competing_bandits_env.envs.specs import from_json, to_json
 from competing_bandits_env.market import engine
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
-from competing_bandits_env.market.observation import OBSERVATIONS, observation_size
-from competing_bandits_env.policy import BasePolicy, make_policy
+from competing_bandits_env.market.observation import OBSERVATIONS, layout_of, observation_size
+from competing_bandits_env.market.state import NEVER
 from competing_bandits_env.policy.games import Games
-from competing_bandits_env.policy.registry import make_policies
+from competing_bandits_env.policy.pools import Pool, make_pool
 
 REWARDS = ("market_share", "satisfaction")
 RENDER_MODES = ("human", "rgb_array", "ansi")
@@ -96,10 +96,12 @@ class MarketEnvBase(Seeding):
         pools = _rival_pools(rivals)
         config = resolve_config(config, settings, None if pools is None else len(pools) + 1)
         if pools is None:
-            pools = [] if self._EVERY_ROUND else [[make_policy("thompson")]] * (config.n_firms - 1)
+            pools = [] if self._EVERY_ROUND else [make_pool("thompson")] * (config.n_firms - 1)
         self._observation_kind = check_choice("observation", observation, OBSERVATIONS)
         self._render_mode = render_mode and check_choice("render_mode", render_mode, RENDER_MODES)
-        self.games = Games(config, pools, n_slots, observation, history_step(config) if render_mode else 0)
+        self.games = Games(
+            config, pools, n_slots, observation, history_step if render_mode else 0, self._EVERY_ROUND
+        )
         self.reward, self.max_cycles, self.max_episode_steps = reward, max_cycles, max_episode_steps
         self.observation_size = observation_size(config, observation)
         self._live, self._spec = False, None
@@ -141,7 +143,7 @@ class MarketEnvBase(Seeding):
     @max_episode_steps.setter
     def max_episode_steps(self, steps: int | None) -> None:
         self._max_steps = None if steps is None else check_count("max_episode_steps", steps, 1, 2**62)
-        self.games.set_rule("max_steps", self._max_steps or 0)
+        self.games.set_limit("max_steps", self._max_steps or 0)
 
     @property
     def max_cycles(self) -> int | None:
@@ -150,7 +152,7 @@ class MarketEnvBase(Seeding):
     @max_cycles.setter
     def max_cycles(self, rounds: int | None) -> None:
         self._max_cycles = None if rounds is None else check_count("max_cycles", rounds, 1, 2**62)
-        self.games.set_rule("last_round", min(self.config.n_rounds, self._max_cycles or self.config.n_rounds))
+        self.games.set_limit("last_round", self._max_cycles or NEVER)
 
     def render(self) -> Any:
         """An RGB array, a string, or None after updating the window, as `render_mode` says."""
@@ -171,12 +173,8 @@ class MarketEnvBase(Seeding):
     def _make_spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
         observations: Any = spaces.Box(0.0, 1.0, (self.observation_size,), np.float32)
         # Libraries save the space with a model, which then knows what it was trained on.
-        n_rivals = (self.config.n_firms - 1) * (self.observation == "public")
-        observations.market = {
-            "n_arms": self.config.n_arms,
-            "n_rivals": n_rivals,
-            "every_round": self._EVERY_ROUND,
-        }
+        layout = layout_of(self.config, self.observation)
+        observations.market = layout._asdict() | {"every_round": self._EVERY_ROUND}
         return observations, spaces.Discrete(self.config.n_arms)
 
     def _start_next_game(self, seed: int | None) -> None:
@@ -228,10 +226,10 @@ def requested_config(settings: dict[str, Any]) -> MarketConfig:
     return resolve_config(settings.get("config"), known)
 
 
-def _rival_pools(rivals: Any) -> list[list[BasePolicy]] | None:
+def _rival_pools(rivals: Any) -> list[Pool] | None:
     """The pool of each rival. A list within `rivals` is a pool."""
     if rivals is None:
         return None
     if not is_list(rivals):
         raise refusal("rivals", rivals, "a list with a policy, or a list of policies, for each rival")
-    return [make_policies("A pool of rivals", rival if is_list(rival) else [rival]) for rival in rivals]
+    return list(map(make_pool, rivals))

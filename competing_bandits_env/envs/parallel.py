@@ -38,7 +38,7 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
         for agent in self.possible_agents:
             self.observation_spaces[agent], self.action_spaces[agent] = self._make_spaces()
         self._all_false = dict.fromkeys(self.possible_agents, False)
-        self.state_space = spaces.Box(0.0, 1.0, self._state().shape, np.float32)
+        self.state_space = spaces.Box(0.0, 1.0, (self.games.state_size(self.observation_size),), np.float32)
 
     def _bind(self) -> None:
         super()._bind()
@@ -128,14 +128,4 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
         """
         if self.game is None:
             raise self._reset_needed("state")
-        return self._state()
-
-    def _state(self) -> Observation:
-        games = self.games
-        parts = [
-            games.firms["observation"].ravel(),
-            games.firms["won"][0] / self.config.horizon,
-            games.games["means"][0],
-            games.liking_chances().ravel(),
-        ]
-        return np.concatenate(parts, dtype=np.float32)
+        return self.games.states(self.observation_size)[0]

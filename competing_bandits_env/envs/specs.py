@@ -13,7 +13,8 @@ import numpy as np
 from competing_bandits_env.checks import is_list
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy
-from competing_bandits_env.policy.registry import installed_name
+from competing_bandits_env.policy.pools import Pool
+from competing_bandits_env.usercode.origins import is_ours
 from competing_bandits_env.usercode.parcel import Parcel
 
 _PICKLED = "pickled"
@@ -31,12 +32,16 @@ def to_json(value: Any) -> Any:
         return value.value
     if isinstance(value, MarketConfig):
         return to_json(value.changed())
+    if isinstance(value, Pool):
+        return to_json(list(zip(value, value.weights, strict=True)))
+    if isinstance(value, Mapping) and not all(isinstance(key, str) for key in value):
+        return to_json(list(value.items()))  # a pool's weights
     if isinstance(value, Mapping):
         return {name: to_json(item) for name, item in value.items()}
     if is_list(value):
         return [to_json(item) for item in value]
-    if isinstance(value, BasePolicy) and dataclasses.is_dataclass(value) and (name := installed_name(value)):
-        return to_json({"policy": name, "label": value.label, **value.changed_options()})
+    if isinstance(value, BasePolicy) and dataclasses.is_dataclass(value) and is_ours(type(value).__module__):
+        return to_json({"policy": value.names[0], "label": value.label, **value.changed_options()})
     try:
         return {_PICKLED: base64.b64encode(pickle.dumps(Parcel(value))).decode()}
     except (TypeError, pickle.PicklingError):  # it still plays, and `spec.to_json` will name it

@@ -1,4 +1,4 @@
-"""How a customer picks a firm.
+"""How a customer picks a firm. Each rule takes the game, and returns an open firm.
 
 Only the firm that served the last customer can have a new reputation, so the rules keep what they know
 about the others from round to round.
@@ -6,75 +6,116 @@ about the others from round to round.
 
 import math
 
+from competing_bandits_env.market.catalogue import Catalogue, Option
 from competing_bandits_env.market.draws import below_at, uniform_at
-from competing_bandits_env.market.reputation import reputation, reputation_lead
-from competing_bandits_env.market.state import Game, Rules
-from competing_bandits_env.native.compiler import inline, outline
+from competing_bandits_env.market.state import NOBODY, Game
+from competing_bandits_env.native.compiler import inline, outline, unsigned
 
-HARDMAX, HARDMAX_RANDOM, SOFTMAX = range(3)
-NOBODY = -1
-
-
-@inline
-def choose_firm(game: Game, rules: Rules, previous: int) -> int:
-    """The firm that this round's customer picks. `previous` served the last one, or is NOBODY."""
-    draw = 2 * (game.round - rules.competition_start)
-    if rules.choice == SOFTMAX:
-        return _softmax(game, rules.choice_temperature, previous, uniform_at(game.choice_key, draw))
-    firms = game.firms
-    if previous != game.leader:
-        game.leader = NOBODY
-    if rules.choice == HARDMAX_RANDOM and uniform_at(game.choice_key, draw + 1) < rules.choice_epsilon:
-        game.leader = NOBODY
-        return below_at(game.choice_key, draw, len(firms))
-    if game.leader != NOBODY and reputation_lead(firms[game.leader], firms[game.runner_up]) > 0:
-        return game.leader
-    if len(firms) == 1:
-        return 0
-    return _hardmax(game, uniform_at(game.choice_key, draw))
+CHOICE_RULES = Catalogue("choice", Game)
+# With loyalty, 0.7 + 0.1 must tie with 0.8. Two different windows' means lie at least 1e-12 apart.
+_ROUNDING = 1e-14
 
 
 @inline
-def _hardmax(game: Game, draw: float) -> int:
-    firms = game.firms
-    best, second, n_tied = 0, 1, 1
-    for index in range(1, len(firms)):
-        lead = reputation_lead(firms[index], firms[best])
-        if lead > 0:
-            best, second, n_tied = index, best, 1
-        elif lead == 0:
-            n_tied += 1
-        elif reputation_lead(firms[index], firms[second]) > 0:
-            second = index
-    if n_tied == 1:
-        game.leader, game.runner_up = best, second
-        return best
-    game.leader = NOBODY
-    chosen = best
-    for _ in range(int(draw * n_tied)):
-        chosen += 1
-        while reputation_lead(firms[chosen], firms[best]) != 0:
-            chosen += 1
+def draw_index(game: Game) -> int:
+    """Where this customer's two draws start, under the game's choice key."""
+    return 2 * (game.round - game.phase_start)
+
+
+@inline
+def standing(game: Game, firm: int) -> float:
+    return game.reputations[unsigned(firm)] + game.loyalty * (firm == game.previous)
+
+
+@inline
+def _best_firm(game: Game) -> tuple[int, float]:
+    """A firm with the best standing, and the reputation above which it will have the best next round too."""
+    slack, top, n_tied = _ROUNDING * (game.loyalty != 0), -math.inf, 0
+    firms = game.open_firms
+    for place in range(game.n_open):
+        top = max(top, standing(game, firms[place]))
+    for place in range(game.n_open):
+        n_tied += standing(game, firms[place]) >= top - slack
+    skip = 0 if n_tied == 1 else int(uniform_at(game.choice_key, draw_index(game)) * n_tied)
+    chosen, others = 0, -math.inf
+    for place in range(game.n_open):
+        is_tied = standing(game, firms[place]) >= top - slack
+        is_chosen = is_tied & (skip == 0)
+        chosen = firms[place] if is_chosen else chosen
+        others = max(others, -math.inf if is_chosen else game.reputations[unsigned(firms[place])])
+        skip -= is_tied
+    return chosen, others - game.loyalty + 2 * slack
+
+
+@CHOICE_RULES.add()
+def hardmax(game: Game) -> int:
+    """The best reputation, with ties broken uniformly."""
+    chosen, game.keeps_above = _best_firm(game)
     return chosen
 
 
+@CHOICE_RULES.add(epsilon=Option(0.1, high=1, setting="choice_epsilon"), memory=lambda config: 2)
+def hardmax_random(game: Game) -> int:
+    """A uniform firm with chance `epsilon`, and otherwise as under hardmax."""
+    memory = (
+        game.memory
+    )  # the last customer's firm plus one, if it was the best, and the level that it must keep
+    if uniform_at(game.choice_key, draw_index(game) + 1) < game.params[0]:
+        memory[0] = 0.0
+        place = below_at(game.choice_key, draw_index(game), game.n_open)
+        return place if game.n_open == game.n_firms else game.open_firms[unsigned(place)]
+    if memory[0] and not game.has_new_firm and game.reputations[unsigned(game.previous)] > memory[1]:
+        return game.previous
+    chosen, memory[1] = _best_firm(game)
+    memory[0] = chosen + 1
+    return chosen
+
+
+_ORIGIN, _FAVOURED, _APPEAL = range(3)  # softmax's memory. Each firm's appeal is relative to the origin
+
+
+@inline
+def _weigh(game: Game, firm: int) -> None:
+    game.memory[unsigned(_APPEAL + firm)] = math.exp(
+        (standing(game, firm) - game.memory[_ORIGIN]) / game.params[0]
+    )
+
+
 @outline
-def _softmax(game: Game, temperature: float, previous: int, draw: float) -> int:
-    firms, appeal = game.firms, game.appeal
+def _weigh_all(game: Game) -> None:
+    game.memory[_ORIGIN] = 0.0
+    for place in range(game.n_open):
+        game.memory[_ORIGIN] = max(game.memory[_ORIGIN], standing(game, game.open_firms[place]))
+    for place in range(game.n_open):
+        _weigh(game, game.open_firms[place])
+
+
+@inline
+def _total_appeal(game: Game) -> float:
     total = 0.0
-    if previous != NOBODY:
-        appeal[previous] = math.exp((reputation(firms[previous]) - game.appeal_origin) / temperature)
-        for index in range(len(firms)):
-            total += appeal[index]
+    for firm in range(game.n_firms):
+        total += game.memory[unsigned(_APPEAL + firm)]
+    return total
+
+
+@CHOICE_RULES.add(
+    temperature=Option(0.05, strict=True, setting="choice_temperature"),
+    memory=lambda config: _APPEAL + config.n_firms,
+)
+def softmax(game: Game) -> int:
+    """A firm with chance proportional to exp(reputation / `temperature`)."""
+    memory, total = game.memory, 0.0
+    if game.previous != NOBODY and not game.has_new_firm:
+        _weigh(game, game.previous)
+        if game.loyalty and memory[_FAVOURED] >= 0:
+            _weigh(game, int(memory[_FAVOURED]))
+        total = _total_appeal(game)
+    memory[_FAVOURED] = game.previous
     if not 1e-100 < total < 1e100:
-        game.appeal_origin = total = 0.0
-        for index in range(len(firms)):
-            game.appeal_origin = max(game.appeal_origin, reputation(firms[index]))
-        for index in range(len(firms)):
-            appeal[index] = math.exp((reputation(firms[index]) - game.appeal_origin) / temperature)
-            total += appeal[index]
-    chosen, covered = 0, 0.0
-    for index in range(len(firms) - 1):
-        covered += appeal[index]
-        chosen += covered <= draw * total
+        _weigh_all(game)
+        total = _total_appeal(game)
+    chosen, covered, draw = 0, 0.0, uniform_at(game.choice_key, draw_index(game)) * total
+    for firm in range(game.open_firms[unsigned(game.n_open - 1)]):
+        covered += memory[unsigned(_APPEAL + firm)]
+        chosen += covered <= draw
     return chosen

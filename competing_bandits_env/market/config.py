@@ -1,11 +1,8 @@
 """The market's settings."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
-
-import numpy as np
-from numpy.typing import ArrayLike
 
 from competing_bandits_env.checks import (
     check_choice,
@@ -16,31 +13,27 @@ from competing_bandits_env.checks import (
     refusal,
 )
 from competing_bandits_env.market import limits
+from competing_bandits_env.market.choice import CHOICE_RULES
+from competing_bandits_env.market.custom_rules import ChoiceRule, ReputationRule
+from competing_bandits_env.market.externality import SCOPES
+from competing_bandits_env.market.instances import INSTANCES, InstanceFunction, MeansFunction, check_means
+from competing_bandits_env.market.reputation import REPUTATION_RULES
+from competing_bandits_env.market.rules import KEEPS
 from competing_bandits_env.usercode.functions import UserFunction
 from competing_bandits_env.usercode.loading import load, split_options
+from competing_bandits_env.usercode.reach import Reach
 
-INSTANCES = ("heavy_tail", "uniform", "needle_in_haystack")
-CHOICES = ("hardmax", "hardmax_random", "softmax")
-KEEPS = ("both", "data", "reputation")
-SCOPES = ("market", "firm")
-# Settings that belong to one choice rule: name -> (that rule, the default under it).
-CHOICE_SETTINGS = {"choice_epsilon": ("hardmax_random", 0.1), "choice_temperature": ("softmax", 0.05)}
+#: Settings that belong to one choice rule: name -> (that rule, the option's name, the option).
+CHOICE_SETTINGS = {
+    option.setting: (rule.name, name, option)
+    for rule in CHOICE_RULES.values()
+    for name, option in rule.options.items()
+    if option.setting
+}
+_USERS: dict[str, Any] = {"instance": InstanceFunction, "choice": ChoiceRule, "reputation": ReputationRule}
 DEFAULT_FIRMS, DEFAULT_ARMS = 2, 10
 
-Instance = str | Sequence[float] | Callable[[np.random.Generator, int], ArrayLike]
-
-
-class InstanceFunction(UserFunction):
-    kind, arguments = "instance", ("rng", "n_arms")
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return self.function(*arguments, **self.options) if arguments else super().__call__(**options)
-
-    @classmethod
-    def named(cls, text: str) -> Any:
-        path, options = split_options(text)
-        found = load(cls.kind, path)
-        return found if is_list(found) and not options else cls(found)(**options)
+Instance = str | Sequence[float] | MeansFunction
 
 
 def _setting(default: Any, meaning: str, shown: Any = None) -> Any:
@@ -52,7 +45,9 @@ def _setting(default: Any, meaning: str, shown: Any = None) -> Any:
 class MarketConfig:
     """The settings of a market, validated. Every interface takes them as keywords or as `config=`."""
 
-    n_firms: int = _setting(DEFAULT_FIRMS, "Number of firms. Implied by a list of firms or rivals.")
+    n_firms: int = _setting(
+        None, "Number of firms. Implied by a list of firms, rivals or entries.", DEFAULT_FIRMS
+    )
     n_arms: int = _setting(None, "Number of arms, K. Implied by a list of means.", DEFAULT_ARMS)
     instance: Instance = _setting(
         "heavy_tail",
@@ -62,17 +57,19 @@ class MarketConfig:
     )
     horizon: int = _setting(2000, "Rounds of competition, T.")
     warm_start: int = _setting(20, "Rounds in which every firm serves a customer of its own, T0.")
-    window: int = _setting(100, "Reputation is the mean reward of a firm's last M customers.")
-    choice: str = _setting("hardmax", "How a customer picks a firm: hardmax, hardmax_random or softmax.")
+    window: int = _setting(100, "How many of a firm's last reviews make its reputation, M.")
+    choice: Any = _setting(
+        "hardmax", f"How a customer picks a firm: {', '.join(CHOICE_RULES)}, or your own rule."
+    )
     choice_epsilon: float | None = _setting(
         None,
         "hardmax_random only: the chance that a customer picks uniformly among all firms.",
-        CHOICE_SETTINGS["choice_epsilon"][1],
+        CHOICE_SETTINGS["choice_epsilon"][2].default,
     )
     choice_temperature: float | None = _setting(
         None,
         "softmax only: a firm's chance is proportional to exp(reputation / temperature).",
-        CHOICE_SETTINGS["choice_temperature"][1],
+        CHOICE_SETTINGS["choice_temperature"][2].default,
     )
     head_start: int = _setting(0, "Rounds of monopoly for the incumbent, X.")
     incumbent: int = _setting(0, "Index of the firm that has the head start.")
@@ -88,13 +85,35 @@ class MarketConfig:
     externality_scope: str = _setting(
         "market", "Whose rewards make an arm popular: market (all firms') or firm (the serving firm's)."
     )
+    reputation: Any = _setting(
+        "window", f"How reviews make a reputation: {', '.join(REPUTATION_RULES)}, or your own rule."
+    )
+    review_rate: float | Sequence[float] = _setting(
+        1.0,
+        "The chance that a customer leaves a review: one number, or one for reward 0 and one for reward 1.",
+    )
+    loyalty: float = _setting(0.0, "A switching cost, added to the reputation of the last customer's firm.")
+    entry: Sequence[int] | None = _setting(
+        None, "For each firm, the first competition round, from 0, in which it can be chosen.", "all 0"
+    )
+    data_sharing: float = _setting(
+        0.0, "The chance that a result of the head start or the competition also enters all rivals' counts."
+    )
+    drift: float = _setting(0.0, "The chance that an arm's mean is drawn again after a round.")
 
     def __new__(cls, **settings: Any) -> Self:
         check_names("setting", settings, SETTINGS)
         return super().__new__(cls)
 
     def __post_init__(self) -> None:
-        n_firms = check_count("n_firms", self.n_firms, 1, limits.MAX_FIRMS)
+        implied = len(self.entry) if self.entry is not None and is_list(self.entry) else DEFAULT_FIRMS
+        n_firms = check_count(
+            "n_firms", implied if self.n_firms is None else self.n_firms, 1, limits.MAX_FIRMS
+        )
+        choice, reputation = (
+            _check_rule(CHOICE_RULES, self.choice),
+            _check_rule(REPUTATION_RULES, self.reputation),
+        )
         instance, n_arms = _check_instance(self.instance, self.n_arms)
         alpha = self.externality
         if alpha is not None:
@@ -106,29 +125,49 @@ class MarketConfig:
             "horizon": check_count("horizon", self.horizon, 1, limits.MAX_ROUNDS),
             "warm_start": check_count("warm_start", self.warm_start, 0, limits.MAX_ROUNDS),
             "window": check_count("window", self.window, 1, limits.MAX_WINDOW),
-            "choice": check_choice("choice", self.choice, CHOICES),
-            "choice_epsilon": self._choice_setting("choice_epsilon", high=1),
-            "choice_temperature": self._choice_setting("choice_temperature", strict=True),
+            "choice": choice if callable(choice) else str(choice),
+            **{name: self._choice_setting(name, choice) for name in CHOICE_SETTINGS},
             "head_start": check_count("head_start", self.head_start, 0, limits.MAX_ROUNDS),
             "incumbent": check_count("incumbent", self.incumbent, 0, n_firms - 1),
             "incumbent_keeps": check_choice("incumbent_keeps", self.incumbent_keeps, KEEPS),
             "externality": alpha,
             "externality_bias": _check_bias(self.externality_bias, n_arms),
             "externality_scope": check_choice("externality_scope", self.externality_scope, SCOPES),
+            "reputation": reputation if callable(reputation) else str(reputation),
+            "review_rate": _check_review_rate(self.review_rate),
+            "loyalty": check_number("loyalty", self.loyalty, 0, 1),
+            "entry": _check_entry(self.entry, n_firms),
+            "data_sharing": check_number("data_sharing", self.data_sharing, 0, 1),
+            "drift": check_number("drift", self.drift, 0, 1),
         }
+        if checked["loyalty"] and callable(choice) and "loyalty" not in Reach(choice).names.read:
+            raise ValueError(
+                f"loyalty would have no effect: the choice rule {str(choice)!r} never reads market.loyalty."
+            )
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
-    def _choice_setting(self, name: str, **bounds: Any) -> float | None:
-        rule, default = CHOICE_SETTINGS[name]
-        value = getattr(self, name)
-        if self.choice == rule:
-            return default if value is None else check_number(name, value, 0, **bounds)
+    def _choice_setting(self, name: str, choice: Any) -> float | None:
+        (rule, key, option), value = CHOICE_SETTINGS[name], getattr(self, name)
+        if not callable(choice) and choice.name == rule:
+            if None not in (value, choice.values.get(key)):
+                raise ValueError(
+                    f"{name} is given both as a setting and in choice={self.choice!r}. Keep one."
+                )
+            return option.check(name, choice.values.get(key, value))
         if value is not None:
             raise ValueError(
-                f"{name}={value!r} applies only to choice={rule!r}, but choice is {self.choice!r}."
+                f"{name}={value!r} applies only to choice={rule!r}, but choice is {str(choice)!r}."
             )
         return None
+
+    @property
+    def choice_rule(self) -> Any:
+        return self.choice if callable(self.choice) else CHOICE_RULES.find(self.choice)
+
+    @property
+    def reputation_rule(self) -> Any:
+        return self.reputation if callable(self.reputation) else REPUTATION_RULES.find(self.reputation)
 
     @property
     def n_rounds(self) -> int:
@@ -153,8 +192,11 @@ class MarketConfig:
         settings = self.to_dict()
         if changes.get("choice", self.choice) != self.choice:
             settings |= dict.fromkeys(CHOICE_SETTINGS)
-        if is_list(changes.get("instance")):
-            settings["n_arms"] = None
+        if "instance" in changes:
+            changes["instance"] = loaded("instance", changes["instance"])
+        for listing, count in {"instance": "n_arms", "entry": "n_firms"}.items():
+            if is_list(changes.get(listing)):
+                settings[count] = None
         return MarketConfig(**settings | changes)
 
 
@@ -180,14 +222,48 @@ def resolve_config(config: Any, settings: Mapping[str, Any], n_firms: int | None
 
 def loaded(name: str, value: Any) -> Any:
     """A setting's value, with any `file.py:name` replaced by what it names."""
-    is_path = isinstance(value, str) and ":" in value
-    return InstanceFunction.named(value) if is_path and name == "instance" else value
+    if not (name in _USERS and isinstance(value, str) and ":" in value):
+        return value
+    path, options = split_options(value)
+    found = load(name, path)
+    return found if is_list(found) and not options else _as_users(name, found)(**options)
 
 
-def check_means(name: str, means: Any) -> tuple[float, ...]:
-    if not is_list(means) or not 1 <= len(means) <= limits.MAX_ARMS:
-        raise refusal(name, means, f"a list of 1 to {limits.MAX_ARMS:,} means")
-    return tuple(check_number(f"{name}[{arm}]", mean, 0, 1) for arm, mean in enumerate(means))
+def _as_users(name: str, function: Any) -> Any:
+    """A function that lacks its decorator gets it here."""
+    kind = _USERS[name]
+    if isinstance(function, UserFunction) and not isinstance(function, kind):
+        raise ValueError(f"{name} must be a {kind.kind}, but {str(function)!r} is a {function.kind}.")
+    return function if isinstance(function, kind) else kind(function)
+
+
+def _check_rule(catalogue: Any, value: Any) -> Any:
+    value = loaded(catalogue.setting, value)
+    return _as_users(catalogue.setting, value) if callable(value) else catalogue.find(value)
+
+
+def _check_review_rate(rate: Any) -> float | tuple[float, ...]:
+    if not is_list(rate):
+        return check_number("review_rate", rate, 0, 1)
+    if len(rate) != 2:
+        raise refusal("review_rate", rate, "one chance, or two: for reward 0 and for reward 1")
+    rates = tuple(check_number(f"review_rate[{reward}]", each, 0, 1) for reward, each in enumerate(rate))
+    return rates if rates[0] != rates[1] else rates[0]
+
+
+def _check_entry(entry: Any, n_firms: int) -> tuple[int, ...] | None:
+    if entry is None:
+        return None
+    if not is_list(entry) or len(entry) != n_firms:
+        raise refusal("entry", entry, f"a list with a round for each of the {n_firms} firms")
+    rounds = tuple(
+        check_count(f"entry[{firm}]", each, 0, limits.MAX_ROUNDS) for firm, each in enumerate(entry)
+    )
+    if min(rounds) > 0:
+        raise refusal(
+            "entry", entry, "0 for at least one firm, so that the first customer has a firm to go to"
+        )
+    return rounds if any(rounds) else None
 
 
 def _check_instance(instance: Any, n_arms: Any) -> tuple[Instance, int]:
@@ -200,7 +276,7 @@ def _check_instance(instance: Any, n_arms: Any) -> tuple[Instance, int]:
         return instance, n_arms or DEFAULT_ARMS
     if not is_list(instance):
         raise refusal(
-            "instance", instance, f"one of {INSTANCES}, a list of means or a callable (rng, n_arms)"
+            "instance", instance, f"one of {tuple(INSTANCES)}, a list of means or a callable (rng, n_arms)"
         )
     means = check_means("instance", instance)
     if n_arms not in (None, len(means)):

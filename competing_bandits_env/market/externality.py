@@ -1,17 +1,25 @@
 """Externality arrivals: arm a is liked with chance (theta_a + S_a)^alpha over the sum for all arms.
 
 `weights` has n_arms + 2 entries: each arm's term, divided by scale^alpha so that no alpha overflows,
-then the scale and the terms' total. `rewards` is S and `bias` is theta.
+then the scale and the terms' total. `rewards` is S and `bias` is theta. A game has such a *taste* for the
+whole market, or one for each firm.
 """
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from competing_bandits_env.market.draws import uniform_at
+from competing_bandits_env.market.hooks import hook
+from competing_bandits_env.market.state import Game, Rules
 from competing_bandits_env.native.compiler import inline, outline
+from competing_bandits_env.native.structs import clear, part
 
 Floats = NDArray[np.float64]
-Counts = NDArray[np.int64]
+Counts = NDArray[Any]
 
+SCOPES = ("market", "firm")
 EXTRA_WEIGHTS = 2
 _SCALE, _TOTAL = -2, -1
 
@@ -45,3 +53,43 @@ def reweigh_arm(weights: Floats, bias: Floats, rewards: Counts, alpha: float, ar
         weights[arm] = weight
     else:
         weigh_all_arms(weights, bias, rewards, alpha)
+
+
+def count_tastes(config: Any) -> int:
+    if config.externality is None:
+        return 0
+    return config.n_firms if config.externality_scope == "firm" else 1
+
+
+@inline
+def _taste(game: Game, rules: Rules, firm: int) -> tuple[Floats, Counts]:
+    which, size = min(firm, rules.n_tastes - 1), rules.n_arms + EXTRA_WEIGHTS
+    return part(game.taste_weights, which * size, size), part(
+        game.taste_rewards, which * rules.n_arms, rules.n_arms
+    )
+
+
+@hook
+def open_tastes(game: Game, rules: Rules) -> int:
+    clear(game.taste_rewards)
+    for which in range(rules.n_tastes):
+        weights, rewards = _taste(game, rules, which)
+        weigh_all_arms(weights, rules.bias, rewards, rules.externality)
+    return 0
+
+
+@hook
+def likes(game: Game, rules: Rules, firm: int, arm: int) -> int:
+    cell = (game.round - game.phase_start) * rules.n_arms + arm
+    return uniform_at(game.liking_key, cell) < liking_chance(_taste(game, rules, firm)[0], arm)
+
+
+@hook
+def spread_word(game: Game, rules: Rules) -> int:
+    """Let this round's rewards make their arms more popular, from the next round on."""
+    for index in range(game.first_server, game.last_server + 1):
+        if game.firms[index].last_reward:
+            (weights, rewards), arm = _taste(game, rules, index), game.firms[index].last_arm
+            rewards[arm] += 1
+            reweigh_arm(weights, rules.bias, rewards, rules.externality, arm)
+    return 0

@@ -1,17 +1,21 @@
 """What a firm sees: `ARM_FEATURES` for each arm in turn, then `OWN_FEATURES`, all in [0, 1].
 
-A public observation ends with the rivals' reputations, in the order of the firms.
+With drift come `DRIFT_FEATURES` for each arm in turn. A public observation ends with the rivals' reputations,
+in the order of the firms.
 """
 
 import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.reputation import reputation
+from competing_bandits_env.market.beliefs import belief_now
+from competing_bandits_env.market.hooks import hook
 from competing_bandits_env.market.state import COMPETITION, HEAD_START, WARM_START, Firm, Game, Rules
 from competing_bandits_env.native.compiler import inline, outline, unsigned
+from competing_bandits_env.native.structs import part
 
 OBSERVATIONS = ("private", "public")
 ARM_FEATURES = {
@@ -29,27 +33,77 @@ OWN_FEATURES = {
     "time_left": "The fraction of the whole game that is left.",
     "served": "1 if the firm served a customer in the last round.",
 }
-N_ARM_FEATURES, N_OWN_FEATURES = len(ARM_FEATURES), len(OWN_FEATURES)
+DRIFT_FEATURES = {
+    "recent_mean": "What the arm's mean is expected to be now, given its results, their ages and `drift`.",
+    "recent_spread": "Twice the standard deviation of that belief.",
+    "staleness": "The chance that the mean has been redrawn since the arm's last result; 1 with none.",
+}
+N_ARM_FEATURES, N_OWN_FEATURES, N_DRIFT_FEATURES = map(len, (ARM_FEATURES, OWN_FEATURES, DRIFT_FEATURES))
 MEAN, SPREAD, NOVELTY = range(N_ARM_FEATURES)
 REPUTATION, WINDOW_FILL, PHASE, PHASE_LEFT, TIME_LEFT, SERVED = 0, 1, 2, 5, 6, 7
 
 
-def observation_size(config: MarketConfig, observation: str = "private") -> int:
-    rivals = config.n_firms - 1 if observation == "public" else 0
-    return config.n_arms * N_ARM_FEATURES + N_OWN_FEATURES + rivals
+class Layout(NamedTuple):
+    """Which features an observation has, and so where each of them is."""
+
+    n_arms: int
+    n_rivals: int = 0  # whose reputations it shows
+    drift: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.n_arms * (N_ARM_FEATURES + N_DRIFT_FEATURES * self.drift) + N_OWN_FEATURES + self.n_rivals
+
+    def positions(self) -> dict[str, NDArray[np.int64]]:
+        """Each feature's indices: one in all, one for each arm, or one for each rival."""
+        arms, own = np.arange(self.n_arms), self.n_arms * N_ARM_FEATURES
+        found = {name: arms * N_ARM_FEATURES + at for at, name in enumerate(ARM_FEATURES)}
+        found |= {name: np.array([own + at]) for at, name in enumerate(OWN_FEATURES)}
+        if self.drift:
+            found |= {
+                name: own + N_OWN_FEATURES + arms * N_DRIFT_FEATURES + at
+                for at, name in enumerate(DRIFT_FEATURES)
+            }
+        return found | {"rival_reputations": np.arange(self.size - self.n_rivals, self.size)}
+
+
+def layout_of(config: Any, observation: str = "private") -> Layout:
+    return Layout(config.n_arms, (config.n_firms - 1) * (observation == "public"), bool(config.drift))
+
+
+def observation_size(config: Any, observation: str = "private") -> int:
+    return layout_of(config, observation).size
+
+
+@hook
+def observe(game: Game, rules: Rules, index: int) -> int:
+    """Bring a firm's observation up to the start of the coming round."""
+    _observe(game, rules, index)
+    return 0
+
+
+@hook
+def observe_with_drift(game: Game, rules: Rules, index: int) -> int:
+    _observe(game, rules, index)
+    firm = game.firms[index]
+    features = part(
+        firm.observation, firm.n_arms * N_ARM_FEATURES + N_OWN_FEATURES, firm.n_arms * N_DRIFT_FEATURES
+    )
+    for arm in range(firm.n_arms):
+        at = arm * N_DRIFT_FEATURES
+        features[at], features[at + 1], features[at + 2] = belief_now(firm, rules, arm, game.round)
+    return 0
 
 
 @inline
-def observe(game: Game, rules: Rules, firm_index: int) -> None:
-    """Bring a firm's observation up to the start of the coming round."""
+def _observe(game: Game, rules: Rules, firm_index: int) -> None:
     firm = game.firms[firm_index]
     unseen = firm.customers - firm.observed_customers
     if unseen == 1:
-        _observe_arm(firm, firm.last_arm)
+        observe_arm(firm, firm.last_arm)
     elif unseen != 0:
         _observe_all_arms(firm)
     firm.observed_customers = firm.customers
-    firm.round, firm.phase, firm.reputation = game.round, game.phase, reputation(firm)
 
     features, own = firm.observation, firm.n_arms * N_ARM_FEATURES
     features[unsigned(own + REPUTATION)] = firm.reputation
@@ -67,19 +121,19 @@ def observe(game: Game, rules: Rules, firm_index: int) -> None:
 @outline
 def _observe_rivals(game: Game, firm_index: int) -> None:
     firm = game.firms[firm_index]
-    start = firm.n_arms * N_ARM_FEATURES + N_OWN_FEATURES
-    for rival in range(len(game.firms) - 1):
-        firm.observation[start + rival] = reputation(game.firms[rival + (rival >= firm_index)])
+    start = len(firm.observation) - (game.n_firms - 1)
+    for rival in range(game.n_firms - 1):
+        firm.observation[unsigned(start + rival)] = game.reputations[unsigned(rival + (rival >= firm_index))]
 
 
 @outline
 def _observe_all_arms(firm: Firm) -> None:
     for arm in range(firm.n_arms):
-        _observe_arm(firm, arm)
+        observe_arm(firm, arm)
 
 
 @inline
-def _observe_arm(firm: Firm, arm: int) -> None:
+def observe_arm(firm: Firm, arm: int) -> None:
     features, pulls, start = firm.observation, firm.pulls[unsigned(arm)], arm * N_ARM_FEATURES
     mean = (firm.successes[unsigned(arm)] + 1) / (pulls + 2)
     features[unsigned(start + MEAN)] = mean
@@ -107,3 +161,12 @@ def is_observation(batch: NDArray[np.float32], n_arms: int) -> bool:
     mean, spread, novelty = (arms[:, feature::N_ARM_FEATURES] for feature in (MEAN, SPREAD, NOVELTY))
     agree = np.allclose(spread**2 * (1 + 2 * novelty), 12 * mean * (1 - mean) * novelty, rtol=1e-2, atol=1e-5)
     return agree and bool(novelty.all() and (own[:, PHASE : PHASE + 3].sum(axis=1) == 1).all())
+
+
+def without_unread_features(batch: NDArray[np.float32], trained: Mapping[str, Any]) -> NDArray[np.float32]:
+    """Observations as a network knows them, if it was `trained` without drift and this market has some."""
+    own = Layout(trained["n_arms"], trained["n_rivals"], trained["drift"])
+    if batch.shape[1] == own.size:
+        return batch
+    given = own._replace(drift=True).positions()
+    return batch[:, np.sort(np.concatenate([given[name] for name in own.positions()]))]

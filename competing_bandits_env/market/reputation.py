@@ -1,32 +1,45 @@
-"""A firm's reputation: the mean reward of its last customers."""
+"""A firm's reputation. Each rule takes the firm just after a review, and returns the new reputation.
 
+Every firm keeps its last `window` reviews, whatever the rule, since it observes how full that window is.
+"""
+
+from numba import float64
+
+from competing_bandits_env.market.catalogue import Catalogue
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline, unsigned
 
-
-@inline
-def clear_reputation(firm: Firm) -> None:
-    firm.window_next = firm.window_fill = firm.window_sum = 0
+REPUTATION_RULES = Catalogue("reputation", Firm, float64)
 
 
 @inline
-def add_to_reputation(firm: Firm, reward: int) -> None:
-    window, slot = firm.window, firm.window_next
-    if firm.window_fill == len(window):
-        firm.window_sum += reward - window[unsigned(slot)]
-    else:
-        firm.window_sum += reward
-        firm.window_fill += 1
-    window[unsigned(slot)] = reward
-    firm.window_next = 0 if slot + 1 == len(window) else slot + 1
+def add_to_window(firm: Firm, reward: int, count: int) -> None:
+    """Add a review if `count` is 1, and nothing if it is 0. A branch on that would be mispredicted."""
+    ring, slot = firm.window, firm.window_next
+    is_full, oldest = firm.window_fill == len(ring), ring[unsigned(slot)]
+    firm.window_sum += count * (reward - oldest * is_full)
+    firm.window_fill += count * (not is_full)
+    ring[unsigned(slot)] = reward if count else oldest
+    firm.window_next = 0 if slot + count == len(ring) else slot + count
 
 
+@REPUTATION_RULES.add()
 @inline
-def reputation(firm: Firm) -> float:
+def window(firm: Firm) -> float:
+    """The mean of the last `window` reviews. Equal means are equal floats, and unequal ones never are."""
     return firm.window_sum / max(firm.window_fill, 1)
 
 
-@inline
-def reputation_lead(firm: Firm, other: Firm) -> int:
-    """Has the sign of the difference in reputation. In integers, because exact ties are common."""
-    return firm.window_sum * max(other.window_fill, 1) - other.window_sum * max(firm.window_fill, 1)
+@REPUTATION_RULES.add(initial=0.5)
+def bayesian_average(firm: Firm) -> float:
+    """(sum + 1) / (count + 2) over the last `window` reviews."""
+    return (firm.window_sum + 1) / (firm.window_fill + 2)
+
+
+@REPUTATION_RULES.add(memory=lambda config: 2, constants=lambda config: [1 - 1 / config.window])
+def discounted(firm: Firm) -> float:
+    """The mean of all reviews, of which one that has k later ones weighs (1 - 1 / `window`)^k."""
+    memory, kept = firm.review_memory, firm.review_params[0]
+    total, weight = kept * memory[0] + firm.last_reward, kept * memory[1] + 1
+    memory[0], memory[1] = total, weight
+    return total / weight

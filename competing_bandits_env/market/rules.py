@@ -1,161 +1,209 @@
 """The course of a game: its start, its three phases and what happens in a round."""
 
-from competing_bandits_env.market.choice import NOBODY, choose_firm
+import math
+
 from competing_bandits_env.market.draws import bits_at, uniform_at
-from competing_bandits_env.market.externality import liking_chance, reweigh_arm, weigh_all_arms
-from competing_bandits_env.market.reputation import add_to_reputation, clear_reputation, reputation
+from competing_bandits_env.market.reputation import add_to_window, window
 from competing_bandits_env.market.state import (
+    CHOICE_KEY,
     COMPETITION,
+    FIRM_KEYS,
     HEAD_START,
+    LIKING_KEYS,
+    NEVER,
     NO_ARM,
+    NOBODY,
+    REVIEW_KEYS,
+    REWARD_KEYS,
+    SHARING_KEYS,
     WARM_START,
     Firm,
     Game,
     Rules,
-    Tastes,
 )
 from competing_bandits_env.native.compiler import inline, outline, unsigned
+from competing_bandits_env.native.structs import call_at, call_for_float, clear, with_length
 
-KEEPS_BOTH, KEEPS_DATA, KEEPS_REPUTATION = range(3)
-# Each use of chance has a key of its own under the game's. Rewards and likings have one for each phase,
-# so that the length of one phase never shifts the draws of the next.
-MEANS_KEY, CHOICE_KEY, POOL_KEY, REWARD_KEYS, LIKING_KEYS, FIRM_KEYS = 0, 1, 2, 3, 6, 9
+KEEPS = ("both", "data", "reputation")
+_KEEPS_DATA, _KEEPS_REPUTATION = KEEPS.index("data"), KEEPS.index("reputation")
 
 
 @outline
 def open_market(game: Game, rules: Rules) -> None:
-    """Set up the first round of a game whose key and means are in place."""
-    game.round = game.end_of_game = game.reward = game.reward_before = game.trace_points = 0
+    """Set up the first round of a game whose key, first means and policies are in place."""
+    game.round = game.end_of_game = game.reward_before = game.trace_points = game.busy = game.phase_end = 0
     game.regret = game.regret_before = 0.0
-    game.next_trace = min(rules.trace_every, rules.n_rounds)
-    game.choice_key = bits_at(game.key, CHOICE_KEY)
-    game.best_arm = 0
+    game.next_trace = min(rules.trace_every, rules.n_rounds) if rules.trace else NEVER
+    game.next_entry, game.next_drift = rules.competition_start, 0 if rules.redraw else NEVER
+    game.choice_key, game.previous = bits_at(game.key, CHOICE_KEY), NOBODY
+    game.params, game.loyalty = rules.choice_params, rules.loyalty
+    game.memory = with_length(game.memory, rules.choice_memory)
+    clear(game.memory)
     for arm in range(rules.n_arms):
-        if game.means[arm] > game.means[game.best_arm]:
-            game.best_arm = arm
-    game.best_mean = game.means[game.best_arm]
-    for index in range(len(game.firms)):
+        game.means[arm] = game.first_means[arm]
+    find_best_arm(game)
+    for index in range(game.n_firms):
         firm = game.firms[index]
-        _forget(firm, and_memory=True)
-        clear_reputation(firm)
-        firm.best_arm = game.best_arm if firm.told_best_arm else NO_ARM
-        firm.key = bits_at(game.key, FIRM_KEYS + index)
+        firm.window = with_length(firm.window, min(rules.window, rules.n_rounds))
+        firm.review_memory = with_length(firm.review_memory, rules.review_memory)
+        firm.review_params, firm.horizon = rules.review_params, rules.horizon
+        _forget(firm)
+        clear(firm.memory)
+        clear(firm.uncounted)
+        _clear_reputation(game, rules, index)
+        firm.key, firm.action, firm.last_round_served = bits_at(game.key, FIRM_KEYS + index), NO_ARM, -2
         firm.won = firm.total_reward = firm.paid = firm.busy = 0
-        firm.action = NO_ARM
-        firm.last_round_served = -2
-    for index in range(len(game.tastes)):
-        tastes = game.tastes[index]
-        for arm in range(rules.n_arms):
-            tastes.rewards[arm] = 0
-        weigh_all_arms(tastes.weights, tastes.bias, tastes.rewards, rules.externality)
-    _open_phase(game, rules)
+    if rules.open_tastes:
+        call_at(rules.open_tastes, (game, rules))
+    _begin_round(game, rules)
 
 
 @outline
-def _forget(firm: Firm, and_memory: bool) -> None:
-    """Erase all that a firm has learned."""
-    firm.customers = firm.last_reward = 0
-    firm.last_arm = NO_ARM
-    firm.observed_customers = -2
-    for arm in range(firm.n_arms):
-        firm.pulls[arm] = firm.successes[arm] = 0
-    for index in range(len(firm.memory) * and_memory):
-        firm.memory[index] = 0.0
+def find_best_arm(game: Game) -> None:
+    game.best_arm = 0
+    for arm in range(len(game.means)):
+        game.best_arm = arm if game.means[arm] > game.means[unsigned(game.best_arm)] else game.best_arm
+    game.best_mean = game.means[game.best_arm]
+    for index in range(game.n_firms):
+        game.firms[index].best_arm = game.best_arm if game.firms[index].told_best_arm else NO_ARM
 
 
-@inline
-def _learn(firm: Firm, arm: int, reward: int) -> None:
-    firm.customers += 1
-    firm.last_arm, firm.last_reward = arm, reward
-    firm.pulls[unsigned(arm)] += 1
-    firm.successes[unsigned(arm)] += reward
+@outline
+def _forget(firm: Firm) -> None:
+    """Erase all that a firm has counted."""
+    firm.customers = firm.borrowed = firm.last_reward = 0
+    firm.last_arm, firm.observed_customers = NO_ARM, -2
+    for arm in range(len(firm.uncounted) // 2):
+        firm.uncounted[arm] += firm.pulls[arm]
+        firm.uncounted[firm.n_arms + arm] += firm.successes[arm]
+    clear(firm.pulls)
+    clear(firm.successes)
+    for arm in range(len(firm.believed_at)):
+        firm.believed_at[arm] = -1
+
+
+@outline
+def _clear_reputation(game: Game, rules: Rules, index: int) -> None:
+    firm = game.firms[index]
+    firm.window_next = firm.window_fill = firm.window_sum = 0
+    firm.reputation = game.reputations[index] = rules.first_reputation
+    clear(firm.review_memory)
 
 
 @outline
 def _open_phase(game: Game, rules: Rules) -> None:
     if 0 < game.round == rules.head_start:
-        if rules.incumbent_keeps == KEEPS_DATA:
-            clear_reputation(game.firms[rules.incumbent])
-        elif rules.incumbent_keeps == KEEPS_REPUTATION:
-            _forget(game.firms[rules.incumbent], not game.firms[rules.incumbent].keeps_memory)
-    game.phase_start = game.round
+        incumbent = game.firms[rules.incumbent]
+        if rules.incumbent_keeps == _KEEPS_DATA:
+            _clear_reputation(game, rules, rules.incumbent)
+        elif rules.incumbent_keeps == _KEEPS_REPUTATION:
+            _forget(incumbent)
+            if not incumbent.keeps_memory:
+                clear(incumbent.memory)
+    game.phase_start, game.keeps_above = game.round, -math.inf
     if game.round < rules.head_start:
         game.phase, game.phase_end = HEAD_START, rules.head_start
         game.first_server = game.last_server = rules.incumbent
     elif game.round < rules.competition_start:
         game.phase, game.phase_end = WARM_START, rules.competition_start
-        game.first_server, game.last_server = 0, len(game.firms) - 1
+        game.first_server, game.last_server = 0, game.n_firms - 1
     else:
-        game.phase, game.phase_end = COMPETITION, rules.n_rounds
-        game.regret_before, game.reward_before = game.regret, game.reward
-        game.regret, game.reward = 0.0, 0
-        game.leader = NOBODY
-        game.first_server = game.last_server = choose_firm(game, rules, game.leader)
+        game.phase, game.phase_end, game.first_server = COMPETITION, rules.n_rounds, NOBODY
+        game.regret_before, game.regret = game.regret, 0.0
+    game.together = game.asks_all or game.phase == WARM_START
+    for index in range(game.n_firms):
+        game.firms[index].phase = game.phase
+        game.reward_before += game.firms[index].total_reward * (game.phase == COMPETITION)
     game.reward_key = bits_at(game.key, REWARD_KEYS + game.phase)
     game.liking_key = bits_at(game.key, LIKING_KEYS + game.phase)
+    game.review_key = bits_at(game.key, REVIEW_KEYS + game.phase)
+    game.sharing_key = bits_at(game.key, SHARING_KEYS + game.phase)
 
 
 @inline
-def _tastes_for(game: Game, firm_index: int) -> Tastes:
-    return game.tastes[min(firm_index, len(game.tastes) - 1)]
+def _admit_firms(game: Game, rules: Rules) -> None:
+    game.n_open, game.next_entry, game.has_new_firm, game.keeps_above = 0, NEVER, 1, math.inf
+    for index in range(game.n_firms):
+        enters = rules.competition_start + rules.entry[index]
+        game.open[index] = enters <= game.round
+        if game.open[index]:
+            game.open_firms[game.n_open] = index
+            game.n_open += 1
+        else:
+            game.next_entry = min(game.next_entry, enters)
 
 
 @inline
-def serve_customer(game: Game, rules: Rules, firm_index: int) -> None:
-    firm = game.firms[firm_index]
-    arm = firm.action
-    cell = (game.round - game.phase_start) * rules.n_arms + arm
-    mean = game.means[unsigned(arm)]
-    reward = int(uniform_at(game.reward_key, cell) < mean)
-    if len(game.tastes) > 0:
-        chance = liking_chance(_tastes_for(game, firm_index).weights, arm)
-        reward &= int(uniform_at(game.liking_key, cell) < chance)
-    _learn(firm, arm, reward)
-    add_to_reputation(firm, reward)
-    firm.action = NO_ARM
-    firm.last_round_served = game.round
+def serve_customer(game: Game, rules: Rules, index: int, arm: int) -> None:
+    firm, mean = game.firms[index], game.means[unsigned(arm)]
+    reward = int(uniform_at(game.reward_key, (game.round - game.phase_start) * rules.n_arms + arm) < mean)
+    if rules.has_extras and rules.likes:
+        reward &= call_at(rules.likes, (game, rules, index, arm))
+    firm.customers += 1
+    firm.last_arm, firm.last_reward, firm.last_round_served = arm, reward, game.round
+    firm.pulls[unsigned(arm)] += 1
+    firm.successes[unsigned(arm)] += reward
     firm.won += game.phase == COMPETITION
     firm.total_reward += reward
-    game.reward += reward
     game.regret += game.best_mean - mean
+    if rules.has_extras:
+        _review_with_extras(game, rules, index)
+    else:
+        add_to_window(firm, reward, 1)
+        firm.reputation = game.reputations[unsigned(index)] = window(firm)
 
 
 @inline
-def _spread_word(game: Game, rules: Rules) -> None:
-    """Let this round's rewards make their arms more popular, from the next round on."""
-    for index in range(game.first_server, game.last_server + 1):
-        firm, tastes = game.firms[index], _tastes_for(game, index)
-        if firm.last_reward:
-            tastes.rewards[firm.last_arm] += 1
-            reweigh_arm(tastes.weights, tastes.bias, tastes.rewards, rules.externality, firm.last_arm)
+def _review_with_extras(game: Game, rules: Rules, index: int) -> None:
+    firm, count = game.firms[index], 1
+    if min(rules.review_chance, rules.reward_review_chance) < 1.0:
+        draw = uniform_at(game.review_key, (game.round - game.phase_start) * game.n_firms + index)
+        count = int(draw < (rules.reward_review_chance if firm.last_reward else rules.review_chance))
+    add_to_window(firm, firm.last_reward, count)
+    if not rules.review:
+        firm.reputation = game.reputations[unsigned(index)] = window(firm)
+    elif count:
+        firm.reputation = game.reputations[unsigned(index)] = call_for_float(rules.review, (firm,))
+    if firm.believes:
+        call_at(rules.believe, (game, rules, index, firm.last_arm, firm.last_reward))
 
 
 @inline
-def close_round(game: Game, rules: Rules, server: int) -> int:
-    """Move on once the round's customers are served. `server` had the first; return who has the next."""
-    if len(game.tastes) > 0:
-        _spread_word(game, rules)
+def close_round(game: Game, rules: Rules) -> None:
+    """Move on, once the round's customers are served."""
+    server = game.first_server
+    if rules.has_extras:
+        if rules.spread_word:
+            call_at(rules.spread_word, (game, rules))
+        if rules.share and game.phase != WARM_START:
+            call_at(rules.share, (game, rules, server))
     game.round += 1
-    if game.round == game.phase_end:
-        if game.phase != COMPETITION:
-            _open_phase(game, rules)
-            server = game.first_server
-    elif game.phase == COMPETITION:
-        previous, server = server, choose_firm(game, rules, server)
-        game.first_server = game.last_server = server
-        game.end_of_game = max(game.end_of_game, (game.round - game.phase_start) * (server != previous))
-    if game.round == game.next_trace:
-        _trace(game, rules)
-    return server
+    if game.round == game.next_event:
+        _begin_round(game, rules)
+    elif not game.firms[server].reputation > game.keeps_above:
+        _choose_firm(game, rules)
+
+
+@inline
+def _choose_firm(game: Game, rules: Rules) -> None:
+    game.previous = previous = game.first_server
+    game.first_server = game.last_server = server = call_at(rules.choose, (game,))
+    game.end_of_game = max(game.end_of_game, (game.round - game.phase_start) * (server != previous))
 
 
 @outline
-def _trace(game: Game, rules: Rules) -> None:
-    trace, point, n_firms = game.trace[0], game.trace_points, len(game.firms)
-    for index in range(n_firms):
-        trace.reputation[point * n_firms + index] = reputation(game.firms[index])
-        trace.won[point * n_firms + index] = game.firms[index].won
-    trace.reward[point] = game.reward_before + game.reward
-    trace.regret[point] = game.regret_before + game.regret
-    game.trace_points += 1
-    game.next_trace = min(game.round + rules.trace_every, rules.n_rounds)
+def _begin_round(game: Game, rules: Rules) -> None:
+    """Start a round at which more happens than a customer's choice."""
+    if game.round == game.next_drift:
+        game.next_drift = call_at(rules.redraw, (game, rules))
+    if game.round < rules.n_rounds:
+        if game.round == game.phase_end:
+            _open_phase(game, rules)
+        if game.round == game.next_entry:
+            _admit_firms(game, rules)
+        if game.first_server == NOBODY or not game.firms[game.first_server].reputation > game.keeps_above:
+            _choose_firm(game, rules)
+        game.has_new_firm = 0
+    if game.round == game.next_trace:
+        game.next_trace = call_at(rules.trace, (game, rules))
+    game.next_event = min(game.phase_end, game.next_entry, game.next_drift, game.next_trace)

@@ -174,16 +174,45 @@ def struct_at(struct: type[Struct]) -> Any:
     return at
 
 
+def _reshaped(context: Any, builder: Any, array_type: Any, array: Any, start: Any, length: Any) -> Any:
+    changed = context.make_array(array_type)(context, builder, array)
+    changed.data = builder.gep(changed.data, [start])
+    changed.nitems, changed.shape = length, cgutils.pack_array(builder, [length])
+    return changed._getvalue()
+
+
 @intrinsic
 def with_length(typing_context: Any, array: Any, length: Any) -> Any:
     """The same memory with another length. The caller must know that there is room."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        resized = context.make_array(array)(context, builder, values[0])
-        resized.nitems, resized.shape = values[1], cgutils.pack_array(builder, values[1:])
-        return resized._getvalue()
+        return _reshaped(context, builder, array, values[0], _WORD(0), values[1])
 
     return array(array, types.int64), generate
+
+
+@intrinsic
+def part(typing_context: Any, array: Any, start: Any, length: Any) -> Any:
+    """`array[start : start + length]`, without the clamping that makes a slice slow to compile and to run."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if context.enable_boundscheck:
+            room = builder.add(context.make_array(array)(context, builder, values[0]).nitems, _WORD(1))
+            cgutils.do_boundscheck(context, builder, builder.add(*values[1:]), room)
+        return _reshaped(context, builder, array, *values)
+
+    return array(array, types.int64, types.int64), generate
+
+
+@intrinsic
+def clear(typing_context: Any, array: Any) -> Any:
+    """Set an array to zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(array)(context, builder, values[0])
+        cgutils.memset(builder, view.data, builder.mul(view.nitems, view.itemsize), 0)
+
+    return types.void(array), generate
 
 
 @intrinsic
@@ -196,18 +225,23 @@ def copy_struct(typing_context: Any, target: Any, source: Any) -> Any:
     return types.void(target, target), generate
 
 
-@intrinsic
-def call_at(typing_context: Any, address: Any, argument: Any) -> Any:
-    """Call the compiled function (argument) -> int64 at an address. Its exceptions propagate."""
+def _caller(returns: Any) -> Any:
+    @intrinsic
+    def call(typing_context: Any, address: Any, arguments: Any) -> Any:
+        """Call the compiled function at an address with a tuple of arguments. Its exceptions propagate."""
+        kinds = [types.unliteral(kind) for kind in arguments]
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        convention = context.call_conv
-        function = builder.inttoptr(
-            values[0], convention.get_function_type(types.int64, [argument]).as_pointer()
-        )
-        status, result = convention.call_function(builder, function, types.int64, [argument], values[1:])
-        with cgutils.if_unlikely(builder, status.is_error):
-            convention.return_status_propagate(builder, status)
-        return result
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            convention, passed = context.call_conv, cgutils.unpack_tuple(builder, values[1])
+            function = builder.inttoptr(values[0], convention.get_function_type(returns, kinds).as_pointer())
+            status, result = convention.call_function(builder, function, returns, kinds, passed)
+            with cgutils.if_unlikely(builder, status.is_error):
+                convention.return_status_propagate(builder, status)
+            return result
 
-    return types.int64(types.int64, argument), generate
+        return returns(types.int64, arguments), generate
+
+    return call
+
+
+call_at, call_for_float = _caller(types.int64), _caller(types.float64)

@@ -1,12 +1,19 @@
 """The memory behind an array of structures, as Python sees it."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.native.structs import Struct
+
+
+def element_of(struct: type[Struct], name: str) -> np.dtype[Any]:
+    """The type of the items in one of a structure's arrays."""
+    field = struct.field_types[name]
+    return field.item.struct.dtype if hasattr(field, "item") else np.dtype(field.dtype.name)
 
 
 class Table:
@@ -45,9 +52,20 @@ class Table:
         self.rows[name]["length"] = array.shape[-1]
         self._targets[name], self._columns[name] = target, array
 
+    def grow(self, resized: Collection[str], **lengths: int) -> None:
+        """Like `allocate`, but arrays keep their contents, and those `resized` in play their length."""
+        for name, length in lengths.items():
+            old = self._targets.get(name)
+            if old is None:
+                self.allocate(**{name: length})
+            elif (room := self[name].shape[-1]) < length:
+                in_use, contents = self.rows[name]["length"].copy(), self[name]
+                self.allocate(**{name: length})
+                self[name][..., :room] = contents
+                self.rows[name]["length"] = in_use if name in resized else length
+
     def _element(self, name: str) -> np.dtype[Any]:
-        field = self._struct.field_types[name]
-        return field.item.struct.dtype if hasattr(field, "item") else np.dtype(field.dtype.name)
+        return element_of(self._struct, name)
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._struct, self.rows, self._targets

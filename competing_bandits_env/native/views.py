@@ -1,6 +1,7 @@
 """What a user's compiled code sees of a structure: some fields, of which it can change only its memory."""
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from numba import types
@@ -26,10 +27,19 @@ class View:
 
     Attributes:
         name: What users call it, such as `firm`.
+        fields: For each name that users see, the structure's field.
+        params: The field that holds the values of a function's options.
     """
 
-    def __init__(self, name: str, struct: type[Struct], fields: Sequence[str]) -> None:
-        self.name, self.struct, self.fields = name, struct, (*fields, MEMORY)
+    def __init__(
+        self,
+        name: str,
+        struct: type[Struct],
+        fields: Sequence[str] | Mapping[str, str],
+        params: str = "params",
+    ) -> None:
+        self.name, self.struct, self.params = name, struct, params
+        self.fields = dict(fields) if isinstance(fields, Mapping) else {field: field for field in fields}
         self.methods: list[str] = []
         self.helpers: list[str] = []
         self._kind = type(f"{name}View", (_ViewType,), {"view": self})
@@ -38,6 +48,14 @@ class View:
     def opener(self, copies: bool) -> Any:
         """A compiled function from a structure to this view, whose arrays are read-only or copies."""
         return _cast(self.struct.numba_type, self._kind(copies))
+
+    def narrowed(self, fields: Sequence[str]) -> "View":
+        """A view with fewer fields, and the same methods."""
+        view = copy.copy(self)
+        view.fields = {name: self.fields[name] for name in fields}
+        view._kind = type(f"Narrow{self._kind.__name__}", (self._kind,), {"view": view})
+        register_model(view._kind)(models.OpaqueModel)
+        return view
 
     def method(self, name: str, listed: bool = True) -> Callable[[Any], Any]:
         """Like `overload_method`. The implementation gets the structure back with `structure(view)`."""
@@ -50,7 +68,7 @@ class _ViewType(types.Type):
 
     def __init__(self, copies: bool) -> None:
         self.copies = copies
-        super().__init__(self.view.name + " with copied arrays" * copies)
+        super().__init__(f"{self.view.name} ({len(self.view.fields)} fields{', copied' * copies})")
 
 
 def _cast(source: Any, target: Any) -> Any:
@@ -77,7 +95,7 @@ class _Fields(AttributeTemplate):
         if name not in view.fields:
             allowed = ", ".join([*view.fields, *(f"{method}()" for method in view.methods)])
             raise TypingError(f"{view.name} has no {name!r}. It has: {allowed}.")
-        field = view.struct.field_types[name]
+        field = view.struct.field_types[view.fields[name]]
         return (
             field.copy(readonly=name != MEMORY and not owner.copies)
             if isinstance(field, types.Array)
@@ -87,8 +105,8 @@ class _Fields(AttributeTemplate):
 
 @lower_getattr_generic(_ViewType)
 def _get(context: Any, builder: Any, owner: _ViewType, value: Any, name: str) -> Any:
-    struct, field = owner.view.struct, owner.view.struct.field_types[name]
-    held = get_field(context, builder, struct.numba_type, value, name)
+    struct, stored = owner.view.struct, owner.view.fields[name]
+    field, held = struct.field_types[stored], get_field(context, builder, struct.numba_type, value, stored)
     if owner.copies and name != MEMORY and isinstance(field, types.Array):
         return context.compile_internal(builder, lambda array: array.copy(), field(field), [held])
     return held
@@ -104,8 +122,6 @@ def _overwrite(memory: Any, values: Any) -> None:
 def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     (owner, given), (target, value) = signature.args, arguments
     if name != MEMORY:
-        raise TypingError(f"{owner.view.name}.{name} is read-only. Keep state in {owner.view.name}.{MEMORY}.")
+        raise TypingError(f"{owner.view.name}.{name} is read-only.")
     memory = _get(context, builder, owner, target, name)
-    context.compile_internal(
-        builder, _overwrite, types.void(owner.view.struct.field_types[name], given), [memory, value]
-    )
+    context.compile_internal(builder, _overwrite, types.void(types.float64[::1], given), [memory, value])

@@ -2,6 +2,7 @@
 
 from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, CompiledPolicy, Policy
 from competing_bandits_env.policy.functions import batched, compiled
+from competing_bandits_env.policy.index import index_policy
 from competing_bandits_env.policy.player import Player
 from competing_bandits_env.policy.registry import PolicyLike, make_policy, policy_names
 from competing_bandits_env.policy.views import FirmsView, FirmView
@@ -17,6 +18,7 @@ __all__ = [
     "PolicyLike",
     "batched",
     "compiled",
+    "index_policy",
     "make_policy",
     "policy_names",
 ]

@@ -15,6 +15,7 @@ from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import Kernel, kernel
 from competing_bandits_env.policy.views import FirmsView, FirmView
 from competing_bandits_env.usercode.functions import MAX_MEMORY, with_options
+from competing_bandits_env.usercode.origins import is_ours
 
 
 class BasePolicy:
@@ -22,6 +23,8 @@ class BasePolicy:
 
     #: Set to "public" if the policy needs the rivals' reputations in its observation.
     observation: str = "private"
+    #: A built-in policy's name, and then its abbreviations.
+    names: ClassVar[tuple[str, ...]] = ()
     _label: str | None = None
 
     @property
@@ -35,7 +38,10 @@ class BasePolicy:
 
     def _default_label(self) -> str:
         name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", type(self).__name__).lower()
-        return with_options(name, self.changed_options())
+        return with_options(
+            vars(type(self)).get("names", [name])[0] if is_ours(type(self).__module__) else name,
+            self.changed_options(),
+        )
 
     def changed_options(self) -> dict[str, Any]:
         """The dataclass fields that are not at their default."""
@@ -92,7 +98,7 @@ class CompiledPolicy(BasePolicy):
 
     #: A function (firm) -> arm, decorated with `policy_kernel`.
     choose: ClassVar[Kernel]
-    #: False skips updating `firm.observation`, `round`, `phase` and `reputation`, which is faster.
+    #: False skips updating `firm.observation`, which is faster.
     observes: bool = True
     #: True for the oracle alone, which gets `firm.best_arm`.
     told_best_arm: ClassVar[bool] = False
@@ -101,9 +107,11 @@ class CompiledPolicy(BasePolicy):
         """The numbers that the function reads from `firm.params`."""
         return ()
 
-    def machine_code(self) -> tuple[int, bool]:
-        """The function's address, and whether it `observes`."""
-        return self.choose.address, self.observes
+    def address(self) -> int:
+        return self.choose.address
+
+    def reads_observation(self) -> bool:
+        return self.observes
 
 
 def policy_kernel(function: Callable[[Firm], int], **options: Any) -> Kernel:

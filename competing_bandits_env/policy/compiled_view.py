@@ -7,14 +7,12 @@ from competing_bandits_env.market.draws import BETA, NORMAL, UNIFORM, draw
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.views import View, structure
 
-FIRM = View(
-    "firm",
-    Firm,
-    [
-        *("n_arms", "horizon", "pulls", "successes", "customers", "last_arm", "last_reward"),
-        *("reputation", "round", "phase", "observation"),
-    ],
-)
+_FIELDS = [
+    *("n_arms", "horizon", "pulls", "successes", "customers", "last_arm", "last_reward"),
+    *("reputation", "round", "phase", "observation"),
+]
+FIRM = View("firm", Firm, [*_FIELDS, "memory"])
+FIRM_WITHOUT_MEMORY = FIRM.narrowed(_FIELDS)
 
 # Numba requires each implementation to repeat its method's parameters exactly, so these have no annotations.
 # mypy: allow-untyped-defs, disable-error-code="misc,return-value"

@@ -6,14 +6,12 @@ from typing import Any, ClassVar
 from numpy.typing import ArrayLike
 
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.state import Firm
+from competing_bandits_env.market.state import IN_POLICY, Firm
 from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, CompiledPolicy, Policy
 from competing_bandits_env.policy.compiled_view import FIRM
 from competing_bandits_env.policy.views import FirmsView, FirmView
 from competing_bandits_env.usercode.compiling import CompiledUserFunction
 from competing_bandits_env.usercode.functions import Memory, UserFunction, decorator
-
-_OBSERVED = {"observation", "round", "phase", "reputation"}
 
 
 class FunctionPolicy(UserFunction, BasePolicy):
@@ -69,7 +67,7 @@ class CompiledFunction(FunctionPolicy, CompiledUserFunction, CompiledPolicy):
 
     def entry_point(self, call: Any) -> Callable[[Firm], int]:
         def choose(firm: Firm) -> int:
-            firm.busy = 1
+            firm.busy = IN_POLICY
             arm = call(firm)
             firm.busy = 0
             return arm
@@ -79,9 +77,11 @@ class CompiledFunction(FunctionPolicy, CompiledUserFunction, CompiledPolicy):
     def parameters(self, config: MarketConfig) -> list[float]:
         return self.option_values()
 
-    def machine_code(self) -> tuple[int, bool]:
-        code = self.compile()
-        return code.address, bool(code.reads & _OBSERVED)
+    def address(self) -> int:
+        return self.compile().address
+
+    def reads_observation(self) -> bool:
+        return "observation" in self.compile().reads
 
 
 def batched(

@@ -8,7 +8,7 @@ from numba import int64
 from numpy.typing import NDArray
 
 from competing_bandits_env.checks import check_choice, refusal
-from competing_bandits_env.market.engine import ask, prepare_draws
+from competing_bandits_env.market.engine import ask, prepare_turn
 from competing_bandits_env.market.state import LEARNER, NO_ARM, Firm, Game, Strategy
 from competing_bandits_env.native.compiler import kernel
 from competing_bandits_env.native.structs import Struct, copy_struct, struct_at, with_length
@@ -37,7 +37,7 @@ def _ask_compiled(seat_address: int, game_address: int, index: int, counts: int)
     """Prepare a firm's draws, and ask a compiled policy. Its memory changes only if the round `counts`."""
     seat, game = _seat_at(seat_address), _game_at(game_address)
     firm, strategy = seat.firm, seat.strategy
-    prepare_draws(game.firms[index], game.round)
+    prepare_turn(game.firms[index], game.round)
     if not strategy.function:
         return NO_ARM
     copy_struct(firm, game.firms[index])
@@ -84,23 +84,25 @@ class Player:
         self._seat_anew()
 
     def _seat_anew(self) -> None:
-        check_policy(self.policy, self._env.config)
-        size = self.policy.memory_size(self._env.config)
+        config = self._env.games.config_of(0)
+        check_policy(self.policy, config)
+        size = self.policy.memory_size(config)
         self._seat.allocate(memory=size, trial=size)
         self._bind()
 
     def _bind(self) -> None:
-        self._games = games = self._env.games
-        self._parameters = describe_strategy(self._seat["strategy"][0], self.policy, games.config)
+        games = self._env.games
+        self._markets, self._config = games.markets, games.config_of(0)
+        describe_strategy(self._seat["strategy"][0], self.policy, self._config, self._markets)
         self._addresses = self._seat.address, games.games.address, self._index
         self._observation = games.firms["observation"][0, self._index, : self._env.observation_size]
         self._report = games.reports[self._index : self._index + 1]
         self._turn = [games.games[name].data for name in ("status", "first_server", "last_server")]
         if self._driver:
-            self._driver.bind(games.config, games.columns)
+            self._driver.bind(self._config, games.columns)
 
     def __getstate__(self) -> dict[str, Any]:
-        bound = ("_games", "_parameters", "_addresses", "_observation", "_report", "_turn")
+        bound = ("_markets", "_config", "_addresses", "_observation", "_report", "_turn")
         code = ("policy", "_driver", "_own", "_trial")
         state = {name: value for name, value in vars(self).items() if name not in bound + code}
         own, view = self._own or (None, None)
@@ -141,7 +143,7 @@ class Player:
     def _start_game(self) -> None:
         if self._env.game is None:
             raise self._env._reset_needed("act")
-        if self._games is not self._env.games:
+        if self._markets is not self._env.games.markets or self._config is not self._env.games.config_of(0):
             self._seat_anew()
         self._game, self._round, self._customers = self._env.game, -1, -1
 
@@ -162,8 +164,8 @@ class Player:
             self._own, self._trial = driver.fresh_seat(self._index), None
         if serves:
             self._trial = None
-            return driver.ask([self._own], with_news=True)[0]
-        with_news = self._trial is None
-        if with_news:
-            self._trial = driver.copy_of_seat(self._own)
-        return driver.ask([self._trial], with_news)[0]
+            return driver.ask([self._own])[0]
+        if self._trial is not None:
+            return driver.ask([self._trial], since=self._round)[0]
+        self._trial = driver.copy_of_seat(self._own)
+        return driver.ask([self._trial])[0]

@@ -6,7 +6,7 @@ import functools
 import importlib.metadata
 import inspect
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from numba.extending import is_jitted
@@ -19,31 +19,30 @@ from competing_bandits_env.policy.functions import (
     PlainFunction,
     PlainObject,
 )
+from competing_bandits_env.usercode.functions import UserFunction
 from competing_bandits_env.usercode.loading import load, split_options
 
 ENTRY_POINT_GROUP = "competing_bandits.policies"
+TABLE_GROUP = "competing_bandits.policy_tables"  # each a dictionary from names to classes
 
 #: Anything that `make_policy` accepts.
 PolicyLike = Any
 
 
 @functools.cache
-def _entry_points() -> dict[str, importlib.metadata.EntryPoint]:
-    return {point.name.lower(): point for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)}
+def _installed() -> dict[str, Callable[[], Any]]:
+    """For each name, a function that loads its policy's class or builder."""
+    found = {
+        point.name.lower(): point.load for point in importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)
+    }
+    for table in importlib.metadata.entry_points(group=TABLE_GROUP):
+        found |= {name: functools.partial(lambda kind: kind, kind) for name, kind in table.load().items()}
+    return found
 
 
 def policy_names() -> list[str]:
     """The names of all installed policies, abbreviations included."""
-    return sorted(_entry_points())
-
-
-def installed_name(policy: BasePolicy) -> str | None:
-    """The name that builds a policy of this class, if there is one."""
-    kind = type(policy)
-    points = (point for point in _entry_points().values() if point.attr == kind.__name__)
-    return next(
-        (point.name for point in sorted(points, key=lambda p: -len(p.name)) if point.load() is kind), None
-    )
+    return sorted(_installed())
 
 
 def make_policy(policy: PolicyLike, /, *, label: str | None = None, **options: Any) -> BasePolicy:
@@ -84,23 +83,19 @@ def make_policies(name: str, policies: Any) -> list[BasePolicy]:
     return [make_policy(policy) for policy in policies]
 
 
-def needed_observation(policies: Iterable[BasePolicy]) -> str:
-    return "public" if any(policy.observation == "public" for policy in policies) else "private"
-
-
 class _Factory(functools.partial[Any]):
     """An entry point's target. It builds a policy, whereas any other function is one."""
 
 
 def _load_named(name: str) -> Any:
-    point = _entry_points().get(name.lower().replace("-", "_"))
-    if point is None:
+    loader = _installed().get(name.lower().replace("-", "_"))
+    if loader is None:
         names = policy_names()
         raise ValueError(
             f"Unknown policy {name!r}.{suggestion(name, names)} Allowed: {', '.join(names)}; "
             "an import path such as module:name or file.py:name; or a saved .safetensors firm."
         )
-    target = point.load()
+    target = loader()
     return _Factory(target) if inspect.isfunction(target) or isinstance(target, functools.partial) else target
 
 
@@ -140,6 +135,8 @@ def _with_options(policy: Any, options: dict[str, Any]) -> BasePolicy:
 def _adapt(policy: Any) -> BasePolicy:
     if isinstance(policy, BasePolicy):
         return policy
+    if isinstance(policy, UserFunction):
+        raise ValueError(f"A firm needs a policy, but {str(policy)!r} is a {policy.kind}.")
     if is_jitted(policy):
         return CompiledFunction(policy)
     if hasattr(policy, "act"):

@@ -42,9 +42,9 @@ def _draws(streams: int, kind: int, a: ArrayLike, b: ArrayLike, shape: tuple[int
 class FirmColumns(dict[str, NDArray[Any]]):
     """A table's fields with one row for each firm, whatever its game."""
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        self.n_arms, self.horizon = int(table["n_arms"].flat[0]), int(table["horizon"].flat[0])
+    def __init__(self, table: Table, games: Table) -> None:
+        self.table, self._games = table, games
+        self.n_arms = int(table["n_arms"].flat[0])
         self["position"] = self["stream"]["position"]
 
     def __missing__(self, name: str) -> NDArray[Any]:
@@ -53,7 +53,10 @@ class FirmColumns(dict[str, NDArray[Any]]):
         return self[name]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FirmColumns, (self.table,)
+        return FirmColumns, (self.table, self._games)
+
+    def shared_log(self, row: int) -> NDArray[np.int16]:
+        return self._games["shared"][row // self.table.rows.shape[1]]
 
 
 def _gathered(name: str) -> Any:
@@ -74,7 +77,7 @@ class FirmView:
     Attributes:
         n_arms: The number of arms.
         horizon: Rounds of competition in the game.
-        pulls: How often it has pulled each arm.
+        pulls: How often it has pulled each arm, or been told a rival's result for it.
         successes: The rewards that each arm has given it.
         customers: How many customers it has served.
         last_arm: The arm that its last customer got, or -1.
@@ -97,7 +100,7 @@ class FirmView:
     def __init__(self, columns: FirmColumns, row: int, observation_size: int, rng: Any = None) -> None:
         self._columns, self._row, self._observation_size, self._rng = columns, row, observation_size, rng
         self._stream = columns["position"][row:].ctypes.data
-        self.n_arms, self.horizon = columns.n_arms, columns.horizon
+        self.n_arms, self.horizon = columns.n_arms, columns["horizon"].item(row)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FirmView, (self._columns, self._row, self._observation_size, self._rng)
@@ -156,10 +159,16 @@ class FirmsView:
     ) -> None:
         self._columns, self._rows, self._observation_size = columns, rows, observation_size
         self._positions: NDArray[np.uint64] | None = None
-        self.n_arms, self.horizon, self.memory = columns.n_arms, columns.horizon, memory
+        self.n_arms, self.memory = columns.n_arms, memory
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    @property
+    def horizon(self) -> Any:
+        """One number, or one for each firm where episodes draw their horizons."""
+        horizons = self._columns["horizon"][self._rows]
+        return horizons.item(0) if (horizons == horizons[0]).all() else horizons
 
     @property
     def observation(self) -> NDArray[np.float32]:

@@ -3,8 +3,10 @@
 import dis
 import functools
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from types import CodeType
+from typing import Any
 
 _VARIABLE_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF")
 _VARIABLE_STORES = ("STORE_GLOBAL", "STORE_DEREF")
@@ -105,3 +107,26 @@ def _only_writes(steps: Instructions, start: int) -> bool:
     if step.opname in ("STORE_SUBSCR", "STORE_ATTR"):
         return depth == -1 or (depth == 0 and before.opname == "SWAP")
     return step.opname in _VARIABLE_STORES and step.argval == load.argval
+
+
+def reads_only(code: CodeType, constants: Collection[str], arrays: Collection[str]) -> bool:
+    """Whether a function (a, b) uses `a` only as `a.constant` or as `a.array[b]`, and never changes `b`."""
+    subject, key = code.co_varnames[:2]
+    steps: list[tuple[str, Any]] = []
+    for step in dis.get_instructions(code):
+        # Some instructions are two in one, such as STORE_FAST_LOAD_FAST.
+        kinds = re.findall("(?:LOAD|STORE|DELETE)_FAST", step.opname) or [step.opname]
+        values = (
+            step.argval if len(kinds) > 1 else [step.argrepr if step.opname == "BINARY_OP" else step.argval]
+        )
+        steps += zip(kinds, values, strict=True)
+    for index, (kind, name) in enumerate(steps):
+        if kind == "LOAD_FAST" and name == subject:
+            (how, field), *rest = steps[index + 1 : index + 4]
+            is_indexed = rest in (
+                [("LOAD_FAST", key), ("BINARY_SUBSCR", None)],
+                [("LOAD_FAST", key), ("BINARY_OP", "[]")],
+            )
+            if how != "LOAD_ATTR" or not (field in constants or (field in arrays and is_indexed)):
+                return False
+    return not {subject, key} & {*code.co_cellvars, *(name for kind, name in steps if kind == "STORE_FAST")}

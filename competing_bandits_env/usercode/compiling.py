@@ -32,6 +32,7 @@ class CompiledUserFunction(UserFunction):
 
     view: ClassVar[View]
     whole_answer: ClassVar[bool]  # whether it returns a whole number
+    returns_float: ClassVar[bool] = False  # whether its entry point does
 
     def __init__(self, function: Any, *arguments: Any, **options: Any) -> None:
         super().__init__(function, *arguments, **options)
@@ -40,7 +41,12 @@ class CompiledUserFunction(UserFunction):
                 f"Only a function can be compiled, and the {self.kind} {self.name!r} is not one."
             )
 
-    def entry_point(self, call: Any) -> Callable[[Any], int]:
+    @staticmethod
+    def jit(function: Any) -> Any:
+        """Make a function callable from the entry point."""
+        return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+
+    def entry_point(self, call: Any) -> Callable[[Any], Any]:
         """The function (structure) that the market runs. `call(structure, ...)` runs the user's."""
         raise NotImplementedError
 
@@ -78,7 +84,7 @@ class CompiledUserFunction(UserFunction):
 
     def _compile(self, options: dict[str, Any], copies: bool) -> tuple[int, Any]:
         subject = self.view.struct.numba_type
-        call = numba.njit(forceinline=True)(self._caller(options, copies))
+        call = self.jit(self._caller(options, copies))
         arguments = (subject, *[numba.int64] * (len(self.arguments) - 1))
         try:
             returned = compile_now(call, arguments)[1]
@@ -93,14 +99,17 @@ class CompiledUserFunction(UserFunction):
             raise ValueError(
                 f"The {self.kind} {self.name!r} must always return {number}; it returns {returned}."
             )
-        entry = numba.njit(self.entry_point(call))
-        return compile_now(entry, numba.int64(subject))[0], entry
+        entry = self.jit(self.entry_point(call))
+        return compile_now(entry, (numba.float64 if self.returns_float else numba.int64)(subject))[0], entry
 
     def _caller(self, options: dict[str, Any], copies: bool) -> Any:
         scope = {"function": _checked(self.function, {}), "view": self.view.opener(copies)}
         scope["__name__"], passed, position = __name__, ["view(subject)", *self.arguments[1:]], 0
         for index, value in enumerate(options.values()):
-            reads = [f"{kind}(subject.params[{position + at}])" for at, kind in enumerate(_kinds(value))]
+            reads = [
+                f"{kind}(subject.{self.view.params}[{position + at}])"
+                for at, kind in enumerate(_kinds(value))
+            ]
             position += len(reads)
             scope[f"fixed_{index}"] = value
             passed.append(
@@ -157,7 +166,9 @@ def _checked(value: Any, made: dict[int, Any], names: set[str] = frozenset()) ->
         code.replace(co_argcount=count, co_kwonlyargcount=0), scope, None, defaults, tuple(cells.values())
     )
     options, signatures = options_of(value)
-    made[id(value)] = dispatcher = numba.njit(**options | {"boundscheck": True})(twin)
+    made[id(value)] = dispatcher = numba.njit(
+        **options | {"boundscheck": True}, no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )(twin)
     for name in {path[0] for path in used.paths} | cells.keys():
         if (held := variable_of(function, name).get()) is not MISSING:
             held = _checked(held, made, used.mentioned)

@@ -71,7 +71,7 @@ def test_vector_envs_render_each_copy():
 def test_nothing_is_recorded_when_rendering_is_off():
     env = gymnasium.make(ID, **SHORT)
     env.reset()
-    assert env.unwrapped.games.traces.rows.size == 0
+    assert env.unwrapped.games.games["trace_reputation"].size == 0
     with pytest.warns(UserWarning, match="no render_mode"):
         assert env.render() is None
 

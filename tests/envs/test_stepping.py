@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from competing_bandits_agents.classic import POLICIES as CLASSIC
 from competing_bandits_env import competing_bandits_v0, make_policy, simulate
 from support import ID, SHORT, markets, play_parallel, play_single
 
-POLICIES = ["thompson", "greedy", "epsilon_greedy", "bayes_index", "oracle", "random", "greedy(ties=first)"]
+POLICIES = [*sorted({kind.names[0] for kind in CLASSIC.values()}), "greedy(ties=first)", "ppo_uniform"]
 BAD_ACTIONS = [-1, 10, 2**70, 1.0, np.float32(1), float("nan"), None, "1", [1], np.array([1, 2])]
 
 

@@ -40,6 +40,17 @@ BAD = [
     ({"externality_bias": float("inf")}, "externality_bias must be a number above 0; got inf"),
     ({"externality_bias": [1, 2]}, "one for each of the 10 arms"),
     ({"externality_scope": "firms"}, "Did you mean 'firm'?"),
+    ({"reputation": "discount"}, "Did you mean 'discounted'?"),
+    ({"review_rate": [0.5]}, "review_rate must be one chance, or two"),
+    ({"review_rate": (0.5, 2)}, "review_rate[1] must be"),
+    ({"loyalty": -0.1}, "loyalty must be a number of at least 0"),
+    ({"entry": [5, 5]}, "entry must be 0 for at least one firm"),
+    ({"entry": 100}, "a list with a round for each of the 2 firms"),
+    ({"entry": [0, 1, 2], "n_firms": 2}, "a round for each of the 2 firms"),
+    ({"data_sharing": 50}, "data_sharing must be a number of at least 0 and at most 1"),
+    ({"drift": float("nan")}, "drift must be"),
+    ({"choice": "softmax(temp=1)"}, "Unknown softmax option 'temp'"),
+    ({"choice": "softmax(temperature=1)", "choice_temperature": 2}, "Keep one"),
 ]
 
 
@@ -61,6 +72,7 @@ def test_settings_are_normalised_and_frozen():
 def test_replace_drops_what_a_change_outdates():
     config = MarketConfig(choice="hardmax_random")
     assert (config.choice_epsilon, config.replace(choice="softmax").choice_temperature) == (0.1, 0.05)
+    assert MarketConfig(choice="hardmax_random(epsilon=0.1)", entry=[0, 0], review_rate=(1, 1)) == config
     assert config.replace(instance=[0.1, 0.2]).n_arms == 2
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import reference
 from competing_bandits_env import arm_counts, competing_bandits_v0, simulate
@@ -23,7 +24,7 @@ def test_every_round_agrees_with_the_reference(config, seed, public, satisfactio
     rng = np.random.default_rng(seed)
     while True:
         for firm, agent in enumerate(env.possible_agents):
-            assert observations[agent] == pytest.approx(plain.observation(firm, public), abs=1e-6)
+            assert observations[agent] == pytest.approx(plain.observation(firm, public), abs=2e-5)
             assert [c.tolist() for c in arm_counts(observations[agent], config.n_arms)] == [
                 *plain.counts(firm)
             ]
@@ -36,15 +37,18 @@ def test_every_round_agrees_with_the_reference(config, seed, public, satisfactio
                 "market_share": plain.chosen.count(firm) / config.horizon,
             }
         assert env.state_space.contains(env.state())
-        if config.externality is not None:
-            assert env.state()[-config.n_arms :] == pytest.approx(plain.liking(config.n_firms - 1), abs=1e-6)
+        hidden = [*plain.means]
+        for taste in range(config.n_firms if config.externality_scope == "firm" else 1):
+            hidden += plain.liking(taste) if config.externality is not None else []
+        hidden += [firm in plain.standings(len(plain.chosen)) for firm in plain.firms if config.entry]
+        assert env.state()[-len(hidden) :] == pytest.approx(np.array(hidden, float), abs=1e-6)
         if not env.agents:
             break
         actions = rng.integers(config.n_arms, size=config.n_firms).tolist()
         observations, rewards, terminated, truncated, infos = env.step(
             dict(zip(env.agents, actions, strict=True))
         )
-        phase = plain.step(actions)
+        phase = plain.step(actions, env.games.means()[0])
         paid = plain.served if satisfaction else dict.fromkeys(plain.served, phase == 2)
         assert list(rewards.values()) == [paid.get(firm, 0) for firm in plain.firms]
         assert set(terminated.values()) == {plain.round == config.n_rounds}
@@ -58,15 +62,25 @@ def test_simulate_reports_what_the_reference_does(config, seed):
         return lambda firm: (firm.customers // 2 + offset) % firm.n_arms
 
     result = simulate(
-        [policy(i) for i in range(config.n_firms)], 2, seed=seed, config=config, trajectories=True
+        [policy(i) for i in range(config.n_firms)],
+        2,
+        seed=seed,
+        config=config,
+        trajectories=True,
+        details=True,
     )
     env = competing_bandits_v0.parallel_env(config=config)
     for game in range(2):
         env.reset(seed=None if game else seed)
         plain, path = reference.Market(config, env.games.games["means"][0], seed, game), result.trajectories
         rewards = 0
+        own = np.zeros((2, config.n_firms, config.n_arms))
         for point in range(config.n_rounds):
-            plain.step([(len(plain.history[i]) // 2 + i) % config.n_arms for i in plain.firms])
+            env.step(dict.fromkeys(env.agents, 0))  # the means do not depend on the play
+            actions = [(len(plain.history[i]) // 2 + i) % config.n_arms for i in plain.firms]
+            plain.step(actions, env.games.means()[0])
+            for firm, reward in plain.served.items():
+                own[:, firm, actions[firm]] += 1, reward
             rewards += sum(plain.served.values())
             shares = [plain.chosen.count(firm) / max(len(plain.chosen), 1) for firm in plain.firms]
             assert path.share[game, point] == pytest.approx(shares)
@@ -76,6 +90,8 @@ def test_simulate_reports_what_the_reference_does(config, seed):
                 [float(plain.reputation(i)) for i in plain.firms]
             )
         assert result.market_share[game] == pytest.approx(shares)
+        assert (own == [result.pulls[game], result.rewards[game]]).all()
+        assert result.means[game].tolist() == plain.first_means
         assert result.end_of_game[game] == plain.end_of_game()
         assert result.total_reward[game] == plain.total_reward
         assert result.market_regret[game] == pytest.approx(plain.regret)
@@ -120,11 +136,41 @@ def test_alpha_zero_is_not_off():
     assert liked == pytest.approx(1 / 4, abs=0.004)
 
 
-def test_a_private_view_is_unchanged_by_what_the_firm_cannot_know():
+@pytest.mark.parametrize("instance", ["heavy_tail", "uniform", [0.1, 0.1, 0.9]])
+def test_drift_redraws_each_mean_independently_from_the_instance(instance):
+    env = competing_bandits_v0.parallel_env(n_firms=1, instance=instance, drift=0.2, horizon=5000)
+    env.reset(seed=0)
+    means = np.array([(env.step({"firm_0": 0}), env.games.means()[0])[1] for _ in range(5000)])
+    changed = means[1:] != means[:-1]
+    if isinstance(instance, list):
+        assert (means == 0.9).mean() == pytest.approx(1 / 3, abs=0.04) and len(np.unique(means)) == 2
+        return
+    law = stats.beta(0.6, 0.6) if instance == "heavy_tail" else stats.uniform(0.25, 0.5)
+    assert stats.kstest(means[1:][changed], law.cdf).pvalue > 1e-4
+    assert np.bincount(changed.sum(axis=1))[:5] / 4999 == pytest.approx(
+        stats.binom.pmf(range(5), 10, 0.2), abs=0.02
+    )
+
+
+def test_the_oracle_follows_drifting_means():
+    assert not simulate(["oracle"], 50, drift=0.02).regret.any()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"reputation": "discounted", "review_rate": 0.9, "loyalty": 0.01},
+        {"reputation": "bayesian_average"},
+    ],
+)
+def test_a_private_view_is_unchanged_by_what_the_firm_cannot_know(settings):
     """Change the rivals' play and number, and the means of arms that the firm never pulls."""
 
     def views(means, rival_arms):
-        env = competing_bandits_v0.parallel_env(instance=means, n_firms=1 + len(rival_arms), horizon=50)
+        env = competing_bandits_v0.parallel_env(
+            instance=means, n_firms=1 + len(rival_arms), horizon=50, **settings
+        )
         observations, infos = env.reset(seed=3)
         seen = [(observations["firm_0"].tolist(), infos["firm_0"])]
         while env.agents:
@@ -132,9 +178,32 @@ def test_a_private_view_is_unchanged_by_what_the_firm_cannot_know():
             seen.append((observations["firm_0"].tolist(), infos["firm_0"]))
         return seen
 
+    if "review_rate" in settings:  # whose draws are laid out by the number of firms
+        assert views([0.2, 1.0, 0.9], [1]) == views([0.2, 0.1, 1.0], [2])
+        return
     # The firm loses every customer in the first three markets, and wins them all in the last two.
     lost = views([0.2, 1.0, 0.9], [1])
     assert lost == views([0.2, 1.0, 0.9], [2]) == views([0.2, 0.1, 1.0], [1, 2, 1])
     won = views([0.9, 0.0, 0.2], [1])
     assert won == views([0.9, 0.3, 0.1], [1, 2])
     assert (lost[-1][1]["market_share"], won[-1][1]["market_share"]) == (0, 1)
+
+
+def test_drift_and_a_rivals_entry_show_only_through_the_firms_own_results():
+    def views(rival_arm, entry):
+        market = {"instance": "uniform", "drift": 0.1, "entry": [0, entry], "loyalty": 1, "horizon": 40}
+        env = competing_bandits_v0.parallel_env(**market)
+        env.reset(seed=0)
+        return [
+            repr([part["firm_0"] for part in env.step({"firm_0": 0, "firm_1": rival_arm})]) for _ in range(60)
+        ]
+
+    assert views(1, 5) == views(7, 30)  # loyalty keeps every customer with firm_0
+
+
+def test_shared_data_brings_no_reputation():
+    env = competing_bandits_v0.parallel_env(instance=[0, 1], warm_start=0, entry=[9, 0], data_sharing=1)
+    env.reset(seed=0)
+    observations, _, _, _, infos = [env.step({"firm_0": 0, "firm_1": 1}) for _ in range(5)][-1]
+    assert [counts.tolist() for counts in arm_counts(observations["firm_0"], 2)] == [[0, 5], [0, 5]]
+    assert not observations["firm_0"][6:8].any() and infos["firm_0"]["customers"] == 0

@@ -5,18 +5,13 @@ from scipy import stats
 from competing_bandits_agents.classic import thompson
 from competing_bandits_env import MarketConfig, Player, competing_bandits_v0, make_policy, simulate
 from competing_bandits_env.policy.games import Games
+from support import turns
 
 
-def histories(policy, n_games, n_rounds, **settings):
-    """Yield the counts before each round of a lone firm's games, and the arms that it then pulled."""
-    config = competing_bandits_v0.parallel_env(n_firms=1, warm_start=0, horizon=n_rounds, **settings).config
-    games = Games(config, [[make_policy(policy)]], n_games)
-    games.start(0, np.arange(n_games))
-    pulls = successes = np.zeros((n_games, config.n_arms), int)
-    for last_round in range(1, n_rounds + 1):
-        games.play_until(last_round)
-        yield pulls, successes, games.firms["last_arm"][:, 0].copy()
-        pulls, successes = games.firms["pulls"][:, 0].copy(), games.firms["successes"][:, 0].copy()
+def histories(policy, n_games, n_rounds, *rivals, **settings):
+    """Yield the counts before each round of a firm's games, and the arms that it then pulled."""
+    for pulls, successes, served, games in turns(policy, n_games, n_rounds, *rivals, **settings):
+        yield pulls[served], successes[served], games.last_arms()[served, 0]
 
 
 @pytest.mark.parametrize(
@@ -88,20 +83,23 @@ def test_epsilon_greedy_explores_at_its_rate():
         ((1, 1), {"instance": "needle_in_haystack"}),
         ((1, 1), {"instance": [0.0, 0.02, 0.05]}),
         ((1, 1), {"instance": "uniform", "n_arms": 60}),
+        ((1, 1), {"instance": "uniform", "data_sharing": 1, "choice": "softmax", "choice_temperature": 9}),
         ((0.5, 0.5), {"instance": [0.2, 0.6, 0.97, 1.0]}),
     ],
 )
 def test_thompson_pulls_each_arm_with_its_chance_of_being_best(prior, settings):
     """In the states that it reaches, compare its arm with one from NumPy's draws, ranked by pulls so far."""
     rng, n_games = np.random.default_rng(0), 20_000 // settings.get("n_arms", 10)
-    ours, theirs = [], []
-    for pulls, successes, arms in histories(make_policy("thompson", prior=prior), n_games, 400, **settings):
+    ours, theirs, rivals = [], [], ["random"] * ("data_sharing" in settings)
+    for pulls, successes, arms in histories(
+        make_policy("thompson", prior=prior), n_games, 400, *rivals, **settings
+    ):
         plain = rng.beta(prior[0] + successes, prior[1] + pulls - successes).argmax(axis=1)
         ranks = (-pulls).argsort(axis=1).argsort(axis=1)
-        ours.append(ranks[np.arange(n_games), arms])
-        theirs.append(ranks[np.arange(n_games), plain])
+        ours.append(ranks[np.arange(len(arms)), arms])
+        theirs.append(ranks[np.arange(len(arms)), plain])
     for rounds in (slice(0, 40), slice(40, None)):
-        a, b = np.ravel(ours[rounds]), np.ravel(theirs[rounds])
+        a, b = np.concatenate(ours[rounds]), np.concatenate(theirs[rounds])
         # The two share each state, so every rank's count is compared as a paired sample.
         for rank in range(min(a.max() + 1, 10)):
             only_ours, only_theirs = ((a == rank) & (b != rank)).sum(), ((a != rank) & (b == rank)).sum()

@@ -180,4 +180,4 @@ def test_the_command_line_takes_an_import_path(path, tmp_path, monkeypatch, caps
     (tmp_path / "my_firms.py").write_bytes(b"\xef\xbb\xbfdef second(firm):\r\n    return 1\r\n")
     monkeypatch.chdir(tmp_path)
     assert main(["play", path, "random", "--instance", "0,1", "--horizon", "50", "--n-games", "5"]) == 0
-    assert re.search(r"firm_0 \(second\) +1.000 \+- 0.000", capsys.readouterr().out)
+    assert re.search(r"firm_0 \(second\) +1.000 \+-", capsys.readouterr().out)

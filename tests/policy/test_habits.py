@@ -368,7 +368,7 @@ def test_a_compiled_policy_follows_its_globals_and_options(monkeypatch):
         outcomes.append(outcome(reads_a_global, "TS"))
         assert outcome(by_global, "TS") == outcome(by_option(bonus=bonus), "TS") == outcomes[-1]
     assert outcomes[0] != outcomes[1] != outcomes[2]
-    assert by_option(bonus=1.5).machine_code() == by_option(prior=(3, 4)).machine_code()
+    assert by_option(bonus=1.5).address() == by_option(prior=(3, 4)).address()
     assert (
         outcome(by_option(rule="min")) == outcome(make_policy(with_options, rule="min")) != outcome(by_option)
     )

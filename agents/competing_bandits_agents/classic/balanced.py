@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from competing_bandits_agents.classic.commitment import commit, committed_arm
 from competing_bandits_agents.classic.laggards import FIRST_OF_TIES, laggard_size, lagging_arm
-from competing_bandits_agents.classic.scores import check_ties, highest
+from competing_bandits_agents.classic.ties import check_ties
 from competing_bandits_env.checks import check_choice, check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
+from competing_bandits_env.policy.index import highest
 
 _COUNTS_ROUNDS, _THRESHOLD = FIRST_OF_TIES + 1, FIRST_OF_TIES + 2
 _DEFAULT_SCALES = {"rewards": 2.0, "rounds": 1.0}
@@ -50,6 +51,7 @@ class Balanced(CompiledPolicy):
     scale: float | None = None
     ties: str = "random"
 
+    names = ("balanced", "be")
     choose = _choose
     observes = False
 

@@ -13,17 +13,20 @@ from competing_bandits_agents.classic.laggards import (
     laggard_size,
     lagging_arm,
 )
-from competing_bandits_agents.classic.scores import check_ties
+from competing_bandits_agents.classic.ties import check_ties
 from competing_bandits_env.checks import check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.externality import (
     EXTRA_WEIGHTS,
+    Floats,
     liking_chance,
     reweigh_arm,
     weigh_all_arms,
 )
+from competing_bandits_env.market.sharing import shared_result, unheard_rounds
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline, outline
+from competing_bandits_env.native.structs import part
 from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
 
 _RADIUS, _ALPHA, _BIAS = range(FIRST_OF_TIES + 1, FIRST_OF_TIES + 4)  # firm.params
@@ -35,9 +38,12 @@ _LEAST_CHANCE = 1e-12
 
 
 @inline
-def _weight_slots(firm: Firm) -> slice:
+def _taste(firm: Firm) -> tuple[Floats, Floats]:
+    """Its own copy of the arms' weights, and of the rewards that it has taken into them."""
     start = laggard_size(firm.n_arms) + _SUMS + firm.n_arms
-    return slice(start, start + firm.n_arms + EXTRA_WEIGHTS)
+    return part(firm.memory, start + firm.n_arms, firm.n_arms + EXTRA_WEIGHTS), part(
+        firm.memory, start, firm.n_arms
+    )
 
 
 @inline
@@ -45,7 +51,7 @@ def _worth(firm: Firm, arm: int) -> float:
     """What one reward counts for: 1 / the chance that the arm was liked."""
     if firm.params[_ALPHA] == _NO_EXTERNALITY:
         return 1.0
-    return 1.0 / max(liking_chance(firm.memory[_weight_slots(firm)], arm), _LEAST_CHANCE)
+    return 1.0 / max(liking_chance(_taste(firm)[0], arm), _LEAST_CHANCE)
 
 
 @inline
@@ -71,7 +77,7 @@ def _eliminate(firm: Firm) -> None:
                 drop_arm(firm, arm)
             else:
                 bottom_upper, n_active, survivor = min(bottom_upper, upper), n_active + 1, arm
-    own = firm.memory[laggard_size(firm.n_arms) :]
+    own = part(firm.memory, laggard_size(firm.n_arms), _SUMS + firm.n_arms)
     own[_TOP_LOWER], own[_BOTTOM_UPPER] = top_lower, bottom_upper
     if n_active == 1:
         commit(firm, survivor)
@@ -80,23 +86,45 @@ def _eliminate(firm: Firm) -> None:
 @outline
 def _start(firm: Firm) -> None:
     """Begin from the firm's counts. Any earlier chances are lost, so the present ones stand in."""
-    own = firm.memory[laggard_size(firm.n_arms) :]
+    own, (weights, rewards) = part(firm.memory, laggard_size(firm.n_arms), _SUMS + firm.n_arms), _taste(firm)
     own[_STARTED] = 1.0
-    weights = firm.memory[_weight_slots(firm)]
-    weigh_all_arms(weights, firm.params[_BIAS:], firm.successes, max(firm.params[_ALPHA], 0.0))
+    for arm in range(firm.n_arms):
+        rewards[arm] = firm.successes[arm]
+    weigh_all_arms(weights, part(firm.params, _BIAS, firm.n_arms), rewards, max(firm.params[_ALPHA], 0.0))
     for arm in range(firm.n_arms):
         own[_SUMS + arm] = firm.successes[arm] * _worth(firm, arm)
     _eliminate(firm)
 
 
 @inline
+def _count_reward(firm: Firm, arm: int) -> None:
+    firm.memory[laggard_size(firm.n_arms) + _SUMS + arm] += _worth(
+        firm, arm
+    )  # before reweighing: the chance when the customer came
+    if firm.params[_ALPHA] != _NO_EXTERNALITY:
+        weights, rewards = _taste(firm)
+        rewards[arm] += 1
+        reweigh_arm(weights, part(firm.params, _BIAS, firm.n_arms), rewards, firm.params[_ALPHA], arm)
+
+
+@outline
+def _learn_from_rivals(firm: Firm) -> None:
+    for played in unheard_rounds(firm):
+        arm, reward = shared_result(firm.shared[played])
+        if arm >= 0 and reward:
+            _count_reward(firm, arm)
+    _eliminate(firm)
+
+
+@inline
 def _learn(firm: Firm) -> None:
-    own, arm, alpha = firm.memory[laggard_size(firm.n_arms) :], firm.last_arm, firm.params[_ALPHA]
+    own = part(firm.memory, laggard_size(firm.n_arms), _SUMS + firm.n_arms)
     if firm.last_reward:
-        own[_SUMS + arm] += _worth(firm, arm)  # before reweighing: the chance when the customer came
-        if alpha != _NO_EXTERNALITY:
-            reweigh_arm(firm.memory[_weight_slots(firm)], firm.params[_BIAS:], firm.successes, alpha, arm)
-    lower, upper = _bounds(firm, arm)
+        _count_reward(firm, firm.last_arm)
+    if len(unheard_rounds(firm)):
+        _learn_from_rivals(firm)
+        return
+    lower, upper = _bounds(firm, firm.last_arm)
     own[_TOP_LOWER], own[_BOTTOM_UPPER] = max(own[_TOP_LOWER], lower), min(own[_BOTTOM_UPPER], upper)
     if own[_BOTTOM_UPPER] < own[_TOP_LOWER]:
         _eliminate(firm)
@@ -130,6 +158,7 @@ class BalancedElimination(CompiledPolicy):
     width: float = 0.5
     ties: str = "random"
 
+    names = ("balanced_elimination", "be_ae")
     choose = _choose
     observes = False
 
@@ -142,4 +171,4 @@ class BalancedElimination(CompiledPolicy):
         return [self.ties == "first", radius, alpha, *np.full(config.n_arms, config.externality_bias)]
 
     def memory_size(self, config: MarketConfig) -> int:
-        return laggard_size(config.n_arms) + _SUMS + 2 * config.n_arms + EXTRA_WEIGHTS
+        return laggard_size(config.n_arms) + _SUMS + 3 * config.n_arms + EXTRA_WEIGHTS

@@ -21,6 +21,7 @@ def _random(firm: Firm) -> int:
 class Oracle(CompiledPolicy):
     """Always the arm with the highest true mean. Of equal arms it keeps to the first."""
 
+    names = ("oracle",)
     choose = _oracle
     observes = False
     told_best_arm = True
@@ -30,5 +31,6 @@ class Oracle(CompiledPolicy):
 class Random(CompiledPolicy):
     """A uniformly random arm."""
 
+    names = ("random",)
     choose = _random
     observes = False

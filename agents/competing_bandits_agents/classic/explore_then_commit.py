@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass
 
 from competing_bandits_agents.classic.commitment import COMMITTED, commit, committed_arm
-from competing_bandits_agents.classic.scores import check_ties, highest
+from competing_bandits_agents.classic.ties import check_ties
 from competing_bandits_env.checks import check_count
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import below
 from competing_bandits_env.market.limits import MAX_ROUNDS
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
+from competing_bandits_env.policy.index import highest
 
 _CUSTOMERS, _FIRST_OF_TIES = range(2)  # firm.params
 _REWARDS = COMMITTED + 1  # firm.memory
@@ -40,6 +41,7 @@ class ExploreThenCommit(CompiledPolicy):
     customers: int | None = None
     ties: str = "random"
 
+    names = ("explore_then_commit", "rec")
     choose = _choose
     observes = False
 

@@ -2,41 +2,39 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
-from competing_bandits_agents.classic.posterior import FIRST_OF_TIES, BayesianPolicy, posterior
-from competing_bandits_agents.classic.scores import SCORES, changed_arms, leading_arm
+from competing_bandits_agents.classic.posterior import FIRST_OF_TIES, OWN_OPTIONS, BayesianPolicy, posterior
 from competing_bandits_env.checks import check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import below, uniform
 from competing_bandits_env.market.state import Firm
-from competing_bandits_env.native.compiler import inline, outline, unsigned
+from competing_bandits_env.native.compiler import inline
 from competing_bandits_env.policy.base import policy_kernel
+from competing_bandits_env.policy.index import SCORES, best_arm_by
 
-_BONUS, _EPSILON = FIRST_OF_TIES + 1, FIRST_OF_TIES + 2
+_BONUS, _EPSILON = OWN_OPTIONS, OWN_OPTIONS + 1
 
 
 @inline
-def _score(firm: Firm, arm: int) -> None:
+def optimistic_mean(a: float, b: float, c: float) -> float:
+    """The mean of Beta(a, b), plus c standard deviations."""
+    mean = a / (a + b)
+    return mean + c * math.sqrt(mean * (1.0 - mean) / (a + b + 1.0)) if c != 0.0 else mean
+
+
+@inline
+def _index(firm: Firm, arm: int) -> float:
     a, b = posterior(firm, arm)
-    score = a / (a + b)
-    if firm.params[_BONUS] != 0.0:
-        score += firm.params[_BONUS] * math.sqrt(score * (1.0 - score) / (a + b + 1.0))
-    firm.memory[unsigned(SCORES + arm)] = score
+    return optimistic_mean(a, b, firm.params[_BONUS])
 
 
-@outline
-def _score_all(firm: Firm) -> None:
-    for arm in range(firm.n_arms):
-        _score(firm, arm)
+_best_arm = best_arm_by(_index, own_counts=True)
 
 
 @policy_kernel
 def _choose(firm: Firm) -> int:
-    start, stop = changed_arms(firm)
-    _score(firm, start)  # nearly always the only one
-    if stop > start + 1:
-        _score_all(firm)
-    best = leading_arm(firm, firm.params[FIRST_OF_TIES] != 0.0)
+    best = _best_arm(firm, firm.params[FIRST_OF_TIES] != 0.0)
     if firm.params[_EPSILON] != 0.0 and uniform(firm.stream) < firm.params[_EPSILON]:
         return below(firm.stream, firm.n_arms)
     return best
@@ -45,6 +43,7 @@ def _choose(firm: Firm) -> int:
 class Greedy(BayesianPolicy):
     """DG in Aridor et al. (2019): the arm with the highest posterior mean."""
 
+    names: ClassVar[tuple[str, ...]] = ("greedy", "dg")
     choose = _choose
 
     def parameters(self, config: MarketConfig) -> list[float]:
@@ -60,6 +59,8 @@ class EpsilonGreedy(Greedy):
 
     epsilon: float = 0.05
 
+    names = ("epsilon_greedy", "deg")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.epsilon = check_number("epsilon", self.epsilon, 0, 1)
@@ -70,6 +71,8 @@ class BayesIndex(Greedy):
     """The arm with the highest posterior mean + `c` x posterior standard deviation."""
 
     c: float = 1.0
+
+    names = ("bayes_index",)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -11,9 +11,10 @@ from competing_bandits_agents.classic.commitment import COMMITTED
 from competing_bandits_env.market.draws import below
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline, outline
+from competing_bandits_env.policy.index import only_own_news
 
 FIRST_OF_TIES = 0
-_COUNT, _PICKED, _LIST = range(COMMITTED + 1, COMMITTED + 4)
+_HEARD, _COUNT, _PICKED, _LIST = range(COMMITTED + 1, COMMITTED + 5)
 
 
 @inline
@@ -48,6 +49,8 @@ def _list_laggards(firm: Firm) -> None:
 def lagging_arm(firm: Firm) -> int:
     """An active arm with the least cumulative reward."""
     memory = firm.memory
+    if not only_own_news(firm, _HEARD):
+        memory[_COUNT] = 0.0
     if memory[_COUNT] > 0:
         picked = _LIST + int(memory[_PICKED])
         if memory[picked] != firm.last_arm:  # a user's loop overrode the policy's choice

@@ -1,15 +1,16 @@
 """The Beta posterior that the Bayesian policies share."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from competing_bandits_agents.classic.scores import check_ties
+from competing_bandits_agents.classic.ties import check_ties
 from competing_bandits_env.checks import check_number, is_list, refusal
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline, unsigned
 from competing_bandits_env.policy.base import CompiledPolicy
 
-_PRIOR_A, _PRIOR_B, FIRST_OF_TIES = range(3)  # the first of firm.params
+PRIOR_A, PRIOR_B, FIRST_OF_TIES, OWN_OPTIONS = range(4)  # the first of firm.params
 
 
 @dataclass(kw_only=True)
@@ -32,7 +33,7 @@ class BayesianPolicy(CompiledPolicy):
         a, b = (check_number(f"prior[{index}]", value, 1e-6, 1e9) for index, value in enumerate(self.prior))
         self.prior, self.ties = (a, b), check_ties(self.ties)
 
-    def parameters(self, config: MarketConfig) -> list[float]:
+    def parameters(self, config: MarketConfig) -> Any:
         return [*self.prior, self.ties == "first"]
 
 
@@ -40,4 +41,4 @@ class BayesianPolicy(CompiledPolicy):
 def posterior(firm: Firm, arm: int) -> tuple[float, float]:
     """The parameters of an arm's Beta posterior."""
     successes = firm.successes[unsigned(arm)]
-    return firm.params[_PRIOR_A] + successes, firm.params[_PRIOR_B] + (firm.pulls[unsigned(arm)] - successes)
+    return firm.params[PRIOR_A] + successes, firm.params[PRIOR_B] + (firm.pulls[unsigned(arm)] - successes)

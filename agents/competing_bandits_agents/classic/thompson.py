@@ -19,9 +19,10 @@ from competing_bandits_env.market.draws import beta, uniform
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline, outline
 from competing_bandits_env.policy.base import policy_kernel
+from competing_bandits_env.policy.index import only_own_news
 
 # firm.memory holds these, then each arm's chance of entering, then the list of contenders.
-_THRESHOLD, _NONE_ENTER, _N_CONTENDERS, _ROUNDS_LEFT, _COUNT, _SUM, _SQUARES, _CHANCES = range(8)
+_HEARD, _THRESHOLD, _NONE_ENTER, _N_CONTENDERS, _ROUNDS_LEFT, _COUNT, _SUM, _SQUARES, _CHANCES = range(9)
 _CONTENDER = -1.0  # in place of a chance
 _MAX_CHANCE = 0.25  # above this, sampling an arm outright is cheaper
 _MAX_PULLS = 1e6  # above this, the density's constant loses digits
@@ -31,9 +32,11 @@ _MISS_COST = 8  # rounds by which a sample below the threshold hastens the next 
 
 @policy_kernel
 def _choose(firm: Firm) -> int:
-    memory = firm.memory
+    memory, only_own = firm.memory, only_own_news(firm, _HEARD)
     if memory[_ROUNDS_LEFT] <= 0.0:
         _set_threshold(firm)
+    elif not only_own:
+        _classify_all(firm)
     elif memory[_CHANCES + firm.last_arm] != _CONTENDER:
         _classify(firm, firm.last_arm)
         _multiply_chances(firm)
@@ -69,8 +72,14 @@ def _set_threshold(firm: Firm) -> None:
     if memory[_COUNT] > 1.0:
         mean = memory[_SUM] / memory[_COUNT]
         memory[_THRESHOLD] = mean - 2.0 * math.sqrt(max(memory[_SQUARES] / memory[_COUNT] - mean * mean, 0.0))
-    memory[_COUNT] = memory[_SUM] = memory[_SQUARES] = memory[_N_CONTENDERS] = 0.0
+    memory[_COUNT] = memory[_SUM] = memory[_SQUARES] = 0.0
     memory[_ROUNDS_LEFT] = _MIN_ROUNDS + firm.customers // 2
+    _classify_all(firm)
+
+
+@outline
+def _classify_all(firm: Firm) -> None:
+    firm.memory[_N_CONTENDERS] = 0.0
     for arm in range(firm.n_arms):
         _classify(firm, arm)
     _multiply_chances(firm)
@@ -147,6 +156,7 @@ def _sample_below(firm: Firm, best_arm: int, best: float) -> tuple[int, float]:
 class Thompson(BayesianPolicy):
     """TS in Aridor et al. (2019): the arm with the highest sample from its posterior."""
 
+    names = ("thompson", "ts")
     choose = _choose
 
     def memory_size(self, config: MarketConfig) -> int:

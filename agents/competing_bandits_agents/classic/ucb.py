@@ -3,16 +3,17 @@
 import math
 from dataclasses import dataclass
 
-from competing_bandits_agents.classic.scores import check_ties, highest
+from competing_bandits_agents.classic.ties import check_ties
 from competing_bandits_env.checks import check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline, outline
 from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
+from competing_bandits_env.policy.index import highest, only_own_news
 
 _GAMMA, _FIRST_OF_TIES = range(2)  # firm.params
-# firm.memory. Until customer _VALID_UNTIL, no arm but the leader can have an index above _CEILING.
-_LEADER, _VALID_UNTIL, _CEILING, _OPTIMISM, _INDICES = range(5)
+# firm.memory. Until result _VALID_UNTIL, no arm but the leader can have an index above _CEILING.
+_HEARD, _LEADER, _VALID_UNTIL, _CEILING, _OPTIMISM, _INDICES = range(6)
 
 
 @inline
@@ -23,7 +24,7 @@ def _index(firm: Firm, arm: int, optimism: float) -> float:
 
 @outline
 def _compare_all(firm: Firm) -> int:
-    memory, t = firm.memory, firm.customers + 1
+    memory, t = firm.memory, firm.customers + firm.borrowed + 1
     indices = memory[_INDICES : _INDICES + firm.n_arms]
     optimism = firm.params[_GAMMA] * math.log(t)
     for arm in range(firm.n_arms):
@@ -43,7 +44,8 @@ def _compare_all(firm: Firm) -> int:
 def _choose(firm: Firm) -> int:
     memory, arm = firm.memory, firm.last_arm
     # Indices grow with t, so the leader's under the earlier optimism is a floor for its true one.
-    on_streak = firm.customers < memory[_VALID_UNTIL] and arm == memory[_LEADER]
+    on_streak = only_own_news(firm, _HEARD) and arm == memory[_LEADER]
+    on_streak &= firm.customers + firm.borrowed < memory[_VALID_UNTIL]
     if on_streak and _index(firm, arm, memory[_OPTIMISM]) > memory[_CEILING]:
         return arm
     return _compare_all(firm)
@@ -51,7 +53,7 @@ def _choose(firm: Firm) -> int:
 
 @dataclass(kw_only=True)
 class UCB(CompiledPolicy):
-    """Each arm once, then the highest mean + sqrt(`gamma` ln t / pulls) for the firm's t-th customer.
+    """Each arm once, then the highest mean + sqrt(`gamma` ln t / pulls) for the firm's t-th result.
 
     Attributes:
         gamma: The weight of optimism.
@@ -61,6 +63,7 @@ class UCB(CompiledPolicy):
     gamma: float = 3.0
     ties: str = "random"
 
+    names = ("ucb",)
     choose = _choose
     observes = False
 

@@ -38,7 +38,9 @@ class Coach(VecEnvWrapper):
     def __init__(self, venv: MarketVecEnv, patience: float) -> None:
         """After `t` rounds of competition, each step is cut with chance 1 / (patience + t)."""
         size = venv.envs.observation_size + CRITIC_FEATURES
-        super().__init__(venv, spaces.Box(0, 1, (size,), np.float32))
+        space: Any = spaces.Box(0, 1, (size,), np.float32)
+        space.market = venv.observation_space.market  # type: ignore[attr-defined]
+        super().__init__(venv, space)
         self.patience, self.competing = patience, True
         self._slots, self._rng = np.arange(self.num_envs), np.random.default_rng()
 
@@ -53,7 +55,7 @@ class Coach(VecEnvWrapper):
         envs, lost = self.venv.envs, self._customers_lost()
         regret = self._regret(self.venv.actions)
         over = self.venv.advance()["ending"] != 0
-        played = self._competition_rounds()
+        played = envs.games.competition_rounds()
         cut = ~over & (played > 0) & (self._rng.random(self.num_envs) * (self.patience + played) < 1)
         dones, observations = over | cut, envs.observations()
         if self.competing:
@@ -67,28 +69,20 @@ class Coach(VecEnvWrapper):
             envs.restart(dones, observations)
         return self._for_critic(observations), rewards.astype(np.float32), dones, empty_infos(len(dones))
 
-    def _competition_rounds(self) -> NDArray[np.int64]:
-        config = self.venv.envs.config
-        return np.maximum(self.venv.envs.games.reports["round"] - config.head_start - config.warm_start, 0)
-
     def _customers_lost(self) -> NDArray[np.int64]:
-        batch = self.venv.envs.games
-        return self._competition_rounds() - batch.firms["won"][self._slots, batch.games["first_learner"]]
+        games = self.venv.envs.games
+        return games.competition_rounds() - games.customers_won()[self._slots, games.learner_seats()]
 
     def _regret(self, arms: NDArray[np.int64]) -> NDArray[np.float64]:
         """What the learner expects to lose by these arms, against the arm with the highest mean."""
-        batch, config = self.venv.envs.games, self.venv.envs.config
-        worth = batch.games["means"]
-        if config.externality is not None:
-            own = batch.games["first_learner"] if config.externality_scope == "firm" else 0
-            worth = worth * batch.liking_chances()[self._slots, own]
-        return worth[self._slots, batch.games["best_arm"]] - worth[self._slots, arms]
+        games = self.venv.envs.games
+        worths = games.worths(games.learner_seats())
+        return worths[self._slots, games.means().argmax(axis=1)] - worths[self._slots, arms]
 
     def _for_critic(self, observations: NDArray[np.float32], slots: Any = slice(None)) -> NDArray[np.float32]:
-        games, firms = self.venv.envs.games.games, self.venv.envs.games.firms
-        rows, own, order = self._slots[slots], games["first_learner"][slots], np.arange(len(observations))
-        fill = firms["window_fill"][slots]
-        reputations = firms["window_sum"][slots] / np.maximum(fill, 1)
+        games = self.venv.envs.games
+        rows, own, order = self._slots[slots], games.learner_seats()[slots], np.arange(len(observations))
+        reputations = games.reputations()[slots]
         own_reputation = reputations[order, own]
         reputations[order, own] = -1
         rival = reputations.argmax(axis=1)
@@ -98,7 +92,7 @@ class Coach(VecEnvWrapper):
             rival_reputation,
             0.5 + np.tanh(8 * lead) / 2,
             0.5 + lead / 2,
-            fill[order, rival] / self.venv.envs.config.window,
-            games["means"][rows, firms["last_arm"][rows, rival]],
+            games.window_fills()[rows, rival],
+            games.means()[rows, games.last_arms()[rows, rival]],
         ]
         return np.concatenate([observations, np.array(features).T], axis=1, dtype=np.float32)

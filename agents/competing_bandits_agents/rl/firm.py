@@ -11,18 +11,28 @@ from numpy.typing import NDArray
 from competing_bandits_agents.rl import forward, storage
 from competing_bandits_env.checks import check_choice
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.observation import ARM_FEATURES, N_OWN_FEATURES, OWN_FEATURES
+from competing_bandits_env.market.observation import (
+    ARM_FEATURES,
+    DRIFT_FEATURES,
+    N_OWN_FEATURES,
+    OWN_FEATURES,
+)
 from competing_bandits_env.policy.base import CompiledPolicy
 
 _KIND = "firm"
 _SHIPPED = Path(__file__).with_name("firms")
 
 
-def check_rival_count(label: str, n_rivals_seen: int, config: MarketConfig) -> None:
+def check_features(label: str, n_rivals_seen: int, reads_drift: bool, config: MarketConfig) -> None:
+    """Refuse a market that lacks a feature which a firm reads."""
     if n_rivals_seen not in (0, config.n_firms - 1):
         raise ValueError(
             f"Firm {label!r} was trained on public observations with n_firms={n_rivals_seen + 1}, "
             f"but this market has n_firms={config.n_firms}."
+        )
+    if reads_drift and not config.drift:
+        raise ValueError(
+            f"Firm {label!r} reads {', '.join(DRIFT_FEATURES)}, which only a market with drift has."
         )
 
 
@@ -34,16 +44,17 @@ class TrainedFirm(CompiledPolicy):
         record: What is known of its training, such as `settings`, `rivals`, `seed` and `steps`.
     """
 
-    choose = forward.choose
-
     def __init__(self, weights: Mapping[str, NDArray[Any]], record: Mapping[str, Any] | None = None) -> None:
         self.weights = {name: np.array(array, np.float32) for name, array in weights.items()}
         self.record = dict(record or {})
         n_own = self.weights.get("pool.weight", np.zeros(0)).size // forward.WIDTH - forward.WIDTH
         self._n_rivals_seen = max(n_own - N_OWN_FEATURES, 0)
+        self._reads_drift = self.weights.get("sense.weight", np.zeros(0)).size > forward.WIDTH * len(
+            ARM_FEATURES
+        )
         self.observation = "public" if self._n_rivals_seen else "private"
         shapes = {name: array.shape for name, array in self.weights.items()}
-        expected = forward.weight_shapes(N_OWN_FEATURES + self._n_rivals_seen)
+        expected = forward.weight_shapes(N_OWN_FEATURES + self._n_rivals_seen, self._reads_drift)
         if shapes != expected:
             raise ValueError(f"A trained firm's weights must have the shapes {expected}; got {shapes}.")
         if not all(np.isfinite(array).all() for array in self.weights.values()):
@@ -53,7 +64,7 @@ class TrainedFirm(CompiledPolicy):
     def layout(self) -> dict[str, Any]:
         """The observation that the network reads."""
         return {
-            "arm": list(ARM_FEATURES),
+            "arm": [*ARM_FEATURES, *(DRIFT_FEATURES if self._reads_drift else ())],
             "own": list(OWN_FEATURES),
             "rival_reputations": self._n_rivals_seen,
         }
@@ -62,7 +73,10 @@ class TrainedFirm(CompiledPolicy):
         return [TrainedFirm, sorted(self.weights.items())]
 
     def check_market(self, config: MarketConfig) -> None:
-        check_rival_count(self.label, self._n_rivals_seen, config)
+        check_features(self.label, self._n_rivals_seen, self._reads_drift, config)
+
+    def address(self) -> int:
+        return (forward.choose_with_drift if self._reads_drift else forward.choose).address
 
     def parameters(self, config: MarketConfig) -> NDArray[np.float64]:
         return forward.pack(self.weights)

@@ -4,7 +4,8 @@
     query          = ask(relu(pool(max over arms of embedding, own features)))
     score[arm]     = embedding[arm] . query
 
-An arm's embedding changes only when the arm is pulled, so it is kept in the firm's memory.
+An arm's embedding changes only when its counts do, so it is kept in the firm's memory. A network that also
+reads the features for drift works out every arm's in every round.
 """
 
 from collections.abc import Mapping
@@ -13,36 +14,40 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_agents.classic.scores import SCORES, changed_arms, highest
-from competing_bandits_env.market.observation import N_ARM_FEATURES
+from competing_bandits_env.market.observation import N_ARM_FEATURES, N_DRIFT_FEATURES, N_OWN_FEATURES
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline
 from competing_bandits_env.native.rows import WIDTH, add_product, filled, load, maximum, store, total
+from competing_bandits_env.native.structs import part
 from competing_bandits_env.policy.base import policy_kernel
+from competing_bandits_env.policy.index import HEARD, SCORES, highest, only_own_news
 
 Floats = NDArray[np.float32]
 
-# Where each block starts in the packed weights. The last varies in size with the own features.
+# Where each block starts in the packed weights. The rows for rivals' reputations, and then any for drift, end
+# them.
 _SQUARE = WIDTH * (WIDTH + 1)
 _SENSE, _EMBED = 0, WIDTH * (N_ARM_FEATURES + 1)
 _POOL, _ASK, _OWN = _EMBED + _SQUARE, _EMBED + 2 * _SQUARE, _EMBED + 3 * _SQUARE
+_RIVALS = _OWN + WIDTH * N_OWN_FEATURES
 
 
-def weight_shapes(n_own_features: int) -> dict[str, tuple[int, ...]]:
-    inputs = {"sense": N_ARM_FEATURES, "embed": WIDTH, "pool": WIDTH + n_own_features, "ask": WIDTH}
+def weight_shapes(n_own_features: int, drift: bool = False) -> dict[str, tuple[int, ...]]:
+    n_senses = N_ARM_FEATURES + N_DRIFT_FEATURES * drift
+    inputs = {"sense": n_senses, "embed": WIDTH, "pool": WIDTH + n_own_features, "ask": WIDTH}
     shapes: dict[str, tuple[int, ...]] = {f"{layer}.weight": (WIDTH, size) for layer, size in inputs.items()}
     return shapes | {f"{layer}.bias": (WIDTH,) for layer in inputs}
 
 
 def pack(weights: Mapping[str, Floats]) -> NDArray[np.float64]:
     """The weights as `firm.params`, two to a cell. A layer is its bias, then a row for each input."""
-    pool = weights["pool.weight"]
+    sense, pool = weights["sense.weight"], weights["pool.weight"]
     blocks = [
-        *(weights["sense.bias"], weights["sense.weight"].T),
+        *(weights["sense.bias"], sense[:, :N_ARM_FEATURES].T),
         *(weights["embed.bias"], weights["embed.weight"].T),
         *(weights["pool.bias"], pool[:, :WIDTH].T),
         *(weights["ask.bias"], weights["ask.weight"].T),
-        pool[:, WIDTH:].T,
+        *(pool[:, WIDTH:].T, sense[:, N_ARM_FEATURES:].T),
     ]
     return np.concatenate([block.ravel() for block in blocks], dtype=np.float32).view(np.float64)
 
@@ -64,29 +69,44 @@ def _layer(weights: NDArray[np.float64], layer: int, inputs: Floats) -> Any:
     return _add_matrix(load(weights, layer), weights, layer + WIDTH, inputs)
 
 
-@policy_kernel
-def choose(firm: Firm) -> int:
-    n_arms, weights, zero = firm.n_arms, firm.params, filled(0.0)
-    scores, embeddings = (
-        firm.memory[SCORES : SCORES + n_arms],
-        firm.memory[SCORES + n_arms :].view(np.float32),
-    )
-    hidden = embeddings[n_arms * WIDTH : (n_arms + 1) * WIDTH]
+@inline
+def _choose(firm: Firm, n_drift_features: int) -> int:
+    n_arms, weights, seen, zero = firm.n_arms, firm.params, firm.observation, filled(0.0)
+    scores = part(firm.memory, SCORES, n_arms)
+    embeddings = part(firm.memory, SCORES + n_arms, (n_arms + 1) * WIDTH // 2).view(np.float32)
+    hidden, own = part(embeddings, n_arms * WIDTH, WIDTH), n_arms * N_ARM_FEATURES
+    drift_rows = 2 * len(weights) - n_drift_features * WIDTH
 
-    start, stop = changed_arms(firm)
-    for arm in range(start, stop):
-        features = firm.observation[arm * N_ARM_FEATURES : (arm + 1) * N_ARM_FEATURES]
-        store(hidden, 0, maximum(_layer(weights, _SENSE, features), zero))
+    is_one = only_own_news(firm, HEARD) and not n_drift_features
+    for arm in range(firm.last_arm, firm.last_arm + 1) if is_one else range(0, n_arms):
+        sensed = _layer(weights, _SENSE, part(seen, arm * N_ARM_FEATURES, N_ARM_FEATURES))
+        recent = part(seen, own + N_OWN_FEATURES + arm * n_drift_features, n_drift_features)
+        store(hidden, 0, maximum(_add_matrix(sensed, weights, drift_rows, recent), zero))
         store(embeddings, arm * WIDTH, maximum(_layer(weights, _EMBED, hidden), zero))
 
     summary = load(embeddings, 0)
     for arm in range(1, n_arms):
         summary = maximum(summary, load(embeddings, arm * WIDTH))
     store(hidden, 0, summary)
-    own = firm.observation[n_arms * N_ARM_FEATURES :][: (2 * len(weights) - _OWN) // WIDTH]
-    store(hidden, 0, maximum(_add_matrix(_layer(weights, _POOL, hidden), weights, _OWN, own), zero))
+    pooled = _add_matrix(_layer(weights, _POOL, hidden), weights, _OWN, part(seen, own, N_OWN_FEATURES))
+    n_rivals = (drift_rows - _RIVALS) // WIDTH
+    store(
+        hidden,
+        0,
+        maximum(_add_matrix(pooled, weights, _RIVALS, part(seen, len(seen) - n_rivals, n_rivals)), zero),
+    )
     query = _layer(weights, _ASK, hidden)
 
     for arm in range(n_arms):
         scores[arm] = total(add_product(zero, query, load(embeddings, arm * WIDTH)))
     return highest(firm, scores, False)
+
+
+@policy_kernel
+def choose(firm: Firm) -> int:
+    return _choose(firm, 0)
+
+
+@policy_kernel
+def choose_with_drift(firm: Firm) -> int:
+    return _choose(firm, N_DRIFT_FEATURES)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.extras import needs_extra
-from competing_bandits_env.market.observation import N_ARM_FEATURES, N_OWN_FEATURES
+from competing_bandits_env.market.observation import N_ARM_FEATURES, N_DRIFT_FEATURES, N_OWN_FEATURES
 from competing_bandits_env.native.rows import WIDTH
 
 with needs_extra("train"):
@@ -39,9 +39,9 @@ class _MaxOverArms(torch.autograd.Function):
 class Actor(nn.Module):
     """The network that forward.py compiles."""
 
-    def __init__(self, n_own_features: int) -> None:
+    def __init__(self, n_arm_features: int, n_own_features: int) -> None:
         super().__init__()
-        self.sense, self.embed = nn.Linear(N_ARM_FEATURES, WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.sense, self.embed = nn.Linear(n_arm_features, WIDTH), nn.Linear(WIDTH, WIDTH)
         self.pool, self.ask = nn.Linear(WIDTH + n_own_features, WIDTH), nn.Linear(WIDTH, WIDTH)
         nn.init.normal_(self.ask.weight, std=0.01)
         nn.init.zeros_(self.ask.bias)
@@ -66,9 +66,9 @@ class Actor(nn.Module):
 class _Critic(nn.Module):
     """Averages over the arms twice: evenly, and by the actor's chances, because its next arm matters most."""
 
-    def __init__(self, n_own_features: int) -> None:
+    def __init__(self, n_arm_features: int, n_own_features: int) -> None:
         super().__init__()
-        self.sense = nn.Linear(N_ARM_FEATURES, WIDTH)
+        self.sense = nn.Linear(n_arm_features, WIDTH)
         self.judge = nn.Sequential(
             nn.Linear(2 * WIDTH + n_own_features, _CRITIC_WIDTH),
             nn.ReLU(inplace=True),
@@ -84,16 +84,26 @@ class _Critic(nn.Module):
 class _ActorCritic(nn.Module):
     """Stands in SB3's `mlp_extractor`, and gives logits in place of the actor's latent features."""
 
-    def __init__(self, n_features: int, n_arms: int, n_hidden: int) -> None:
+    def __init__(self, n_features: int, n_arms: int, n_hidden: int, drift: bool) -> None:
         super().__init__()
-        self._n_arms, self._n_own = n_arms, n_features - n_arms * N_ARM_FEATURES - n_hidden
+        n_senses = N_ARM_FEATURES + N_DRIFT_FEATURES * drift
+        self._n_arms, self._drift, self._n_own = n_arms, drift, n_features - n_arms * n_senses - n_hidden
         if self._n_own < N_OWN_FEATURES:
             raise ValueError(f"{n_features} features are too few for an observation of {n_arms} arms.")
-        self.actor, self.critic = Actor(self._n_own), _Critic(self._n_own + n_hidden)
+        self.actor, self.critic = Actor(n_senses, self._n_own), _Critic(n_senses, self._n_own + n_hidden)
 
     def _split(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        arms = features[:, : self._n_arms * N_ARM_FEATURES].unflatten(1, (self._n_arms, -1)).transpose(0, 1)
-        return (arms.contiguous() - _CENTRE) * _STRETCH, features[:, self._n_arms * N_ARM_FEATURES :]
+        n_arms = self._n_arms
+        arms, rest = (
+            features[:, : n_arms * N_ARM_FEATURES].unflatten(1, (n_arms, -1)),
+            features[:, n_arms * N_ARM_FEATURES :],
+        )
+        if self._drift:
+            own, recent, others = rest.tensor_split(
+                [N_OWN_FEATURES, N_OWN_FEATURES + n_arms * N_DRIFT_FEATURES], 1
+            )
+            arms, rest = torch.cat([arms, recent.unflatten(1, (n_arms, -1))], 2), torch.cat([own, others], 1)
+        return (arms.transpose(0, 1).contiguous() - _CENTRE) * _STRETCH, rest
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         arms, rest = self._split(features)
@@ -123,7 +133,8 @@ class EquivariantPolicy(ActorCriticPolicy):
         super().__init__(*args, **kwargs)
 
     def _build(self, lr_schedule: Any) -> None:
-        network: Any = _ActorCritic(self.features_dim, int(self.action_space.n), self.critic_features)  # type: ignore[attr-defined]
+        drift = getattr(self.observation_space, "market", {}).get("drift", False)
+        network: Any = _ActorCritic(self.features_dim, int(self.action_space.n), self.critic_features, drift)  # type: ignore[attr-defined]
         self.mlp_extractor, self.action_net, self.value_net = (
             network,
             nn.Identity(),

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_agents.rl.firm import TrainedFirm, check_rival_count
+from competing_bandits_agents.rl.firm import TrainedFirm, check_features
 from competing_bandits_agents.rl.network import EquivariantPolicy
 from competing_bandits_agents.rl.sb3_inputs import trained_market, training_normaliser
 from competing_bandits_env.checks import refusal
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.observation import without_unread_features
 from competing_bandits_env.policy import BasePolicy, BatchPolicy, FirmsView
 
 
@@ -106,7 +107,7 @@ class SB3Firm(BatchPolicy):
                 f"Firm {self.label!r} was trained with n_arms={self._market['n_arms']}, but this market has "
                 f"n_arms={config.n_arms}. A model with EquivariantPolicy plays any number."
             )
-        check_rival_count(self.label, self._market["n_rivals"], config)
+        check_features(self.label, self._market["n_rivals"], self._market["drift"], config)
 
     def memory_size(self, config: MarketConfig) -> int:
         return 2 * self._layers * self._units
@@ -114,7 +115,7 @@ class SB3Firm(BatchPolicy):
     def act(self, firms: FirmsView) -> NDArray[np.int64]:
         import torch
 
-        network, observations = self._network, firms.observation
+        network, observations = self._network, without_unread_features(firms.observation, self._market)
         if self._normalize is not None:
             observations = self._normalize.normalize_obs(observations)
         if self._deterministic and not self._layers:

@@ -53,7 +53,7 @@ def trained_market(model: Any) -> dict[str, Any]:
         and (rest == np.eye(extra)[np.arange(len(rest)) % extra]).all()
     ):
         raise ValueError(f"This model's observations end with a wrapper's indicator of the agent. {_ADVICE}")
-    return {"n_arms": n_arms, "n_rivals": extra, "every_round": False}
+    return {"n_arms": n_arms, "n_rivals": extra, "drift": False, "every_round": False}
 
 
 def _check_wrappers(env: Any) -> None:

@@ -36,7 +36,7 @@ def write_gif(
     config = resolve_config(config, settings, len(policies))
     # Most games are decided early, so the frames start close together.
     steps = np.linspace(0, 1, check_count("frames", frames, 1, MAX_FRAMES) + 1)[1:] ** 2
-    games = Games(config, [[policy] for policy in policies], trace_every=history_step(config))
+    games = Games(config, [[policy] for policy in policies], trace_every=history_step)
     games.start(check_seed(seed), check_count("game", game, 0, MAX_GAMES))
     pictures = []
     for last_round in np.unique(np.ceil(steps * config.n_rounds).astype(int)):

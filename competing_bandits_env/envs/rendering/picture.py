@@ -113,7 +113,12 @@ class _Canvas:
         for position, firm in enumerate(scene.shown):
             top, name = 1 - position * row, " ".join(scene.names[firm].split())
             self.write(panel.at(0, top), name if len(name) <= 24 else name[:22] + "...", ink=_INK)
-            self.write(panel.at(1, top), f"{scene.shares[firm]:.0%}", align=1, ink=_INK)
+            self.write(
+                panel.at(1, top),
+                "later" if scene.waiting[firm] else f"{scene.shares[firm]:.0%}",
+                align=1,
+                ink=_INK,
+            )
             low, high = top - 0.85 * row, top - 0.085
             self.draw.rectangle(panel.box(0, low, 1, high), _SHADE)
             self.draw.rectangle(panel.box(0, low, max(scene.shares[firm], 0.01), high), _colour(firm))

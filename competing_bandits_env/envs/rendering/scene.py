@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.memory import traced_rounds
+from competing_bandits_env.market.trace import traced_rounds
 from competing_bandits_env.policy.games import Games
 
 _MAX_POINTS = 4096
@@ -32,6 +32,7 @@ class Scene:
     spreads: NDArray[np.float64]  # (firms, arms) posterior standard deviations
     shares: NDArray[np.float64]  # (firms,) of the competition's customers so far
     reputation: NDArray[np.float64]  # (firms,)
+    waiting: NDArray[np.bool_]  # (firms,) True for those that are yet to enter
     rounds: NDArray[np.int64]  # (points,)
     reputations: NDArray[np.float32]  # (points, firms)
     servers: NDArray[np.int64]  # (points,) who won most customers since the last point, or -1
@@ -42,10 +43,11 @@ class Scene:
 
 
 def take_scene(games: Games, slot: int = 0) -> Scene:
-    config, firms, game = games.config, games.firms, games.games.rows[slot]
+    config, firms, game = games.config_of(slot), games.firms, games.games.rows[slot]
     points = game["trace_points"]
     reputations, won = (
-        games.traces[name][slot].reshape(-1, config.n_firms)[:points] for name in ("reputation", "won")
+        games.games[name][slot].reshape(-1, config.n_firms)[:points]
+        for name in ("trace_reputation", "trace_won")
     )
     gained = np.diff(won, axis=0, prepend=0)
     pulls, customers = firms["pulls"][slot], firms["won"][slot]
@@ -62,8 +64,9 @@ def take_scene(games: Games, slot: int = 0) -> Scene:
         beliefs=beliefs,
         spreads=np.sqrt(beliefs * (1 - beliefs) / (pulls + 3)),
         shares=customers / max(customers.sum(), 1),
-        reputation=firms["window_sum"][slot] / firms["window_fill"][slot].clip(1),
-        rounds=traced_rounds(config, games.trace_every)[:points],
+        reputation=games.reputations()[slot],
+        waiting=~games.entered()[slot],
+        rounds=traced_rounds(config, history_step(config))[:points],
         reputations=reputations,
         servers=np.where(gained.any(axis=1), gained.argmax(axis=1), -1),
     )

@@ -21,6 +21,7 @@ def draw_text(scene: Scene) -> str:
     for firm in scene.shown:
         levels = (scene.reputations[points, firm] * (len(_BLOCKS) - 1)).round().astype(int)
         standing = f"reputation {scene.reputation[firm]:.2f}, market share {scene.shares[firm]:.0%}"
+        standing += ", yet to enter" * bool(scene.waiting[firm])
         lines += [
             f"{scene.names[firm]}: {standing}",
             "  beliefs     " + numbers(scene.beliefs[firm]),

@@ -15,7 +15,7 @@ from competing_bandits_env.experiments.storage.tables import mean_columns
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.market import limits
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
-from competing_bandits_env.market.memory import traced_rounds
+from competing_bandits_env.market.trace import traced_rounds
 from competing_bandits_env.policy import PolicyLike
 from competing_bandits_env.policy.registry import make_policies
 

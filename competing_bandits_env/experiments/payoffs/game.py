@@ -130,7 +130,10 @@ class PolicyGame:
 
 
 def _roles(config: MarketConfig, labels: tuple[str, ...], rivals: tuple[str, ...] | None) -> list[Role]:
-    standing = [(0, config.head_start > 0 and seat == config.incumbent) for seat in range(config.n_firms)]
+    entry = config.entry or (0,) * config.n_firms
+    standing = [
+        (-entry[seat], config.head_start > 0 and seat == config.incumbent) for seat in range(config.n_firms)
+    ]
     groups = [tuple(s for s, own in enumerate(standing) if own == each) for each in sorted(set(standing))]
     if len(groups) > 1:
         names = ["entrant", *(f"entrant {n}" for n in range(2, len(groups))), "incumbent"]

@@ -15,11 +15,13 @@ from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.result import Result, Trajectories
 from competing_bandits_env.market import limits
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
-from competing_bandits_env.market.memory import game_bytes, trace_bytes, trace_points, traced_rounds
+from competing_bandits_env.market.memory import room_for
+from competing_bandits_env.market.observation import observation_size
 from competing_bandits_env.market.state import OVER
+from competing_bandits_env.market.trace import trace_bytes, trace_points, traced_rounds
 from competing_bandits_env.policy import BasePolicy, BatchPolicy, CompiledPolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.games import Games
-from competing_bandits_env.policy.registry import make_policies, needed_observation
+from competing_bandits_env.policy.registry import make_policies
 
 _ARGUMENTS = ("n_games", "seed", "workers", "trajectories", "details", "config")
 _CHUNK_BYTES = 2**24
@@ -138,7 +140,7 @@ class _Run:
         every: int,
         details: bool,
     ) -> None:
-        self._policies, self._config, self._every = policies, config, every
+        self._policies, self._config, self._every, self._details = policies, config, every, details
         self._points = trace_points(config, every)
         self._trace_bytes = trace_bytes(config, every)
         n_games = len(games)
@@ -192,7 +194,9 @@ class _Run:
             batched = all(isinstance(policy, CompiledPolicy | BatchPolicy) for policy in policies)
             wanted = 2048 if batched else 128
         memory = max(policy.memory_size(config) for policy in policies)
-        each = game_bytes(config, needed_observation(policies), memory) + self._trace_bytes
+        each = room_for(
+            config, memory, observation_size(config, "public"), self._every, self._details
+        ).n_bytes
         return max(1, min(wanted, n_games, _CHUNK_BYTES // each))
 
     def play(self, workers: int) -> None:
@@ -214,7 +218,13 @@ class _Run:
                 self._stop.set()
 
     def _new_games(self, size: int) -> Games:
-        return Games(self._config, [[policy] for policy in self._policies], size, trace_every=self._every)
+        return Games(
+            self._config,
+            [[policy] for policy in self._policies],
+            size,
+            trace_every=self._every,
+            details=self._details,
+        )
 
     def _work(self, queue: Iterator[int], size: int, games: Games | None) -> None:
         games = games or self._new_games(size)
@@ -231,26 +241,23 @@ class _Run:
     def _collect(self, games: Games, start: int, count: int) -> None:
         result, config, rows = self.result, self._config, slice(start, start + count)
         result.market_share[rows] = games.firms["won"][:count] / config.horizon
-        result.total_reward[rows] = games.games["reward"][:count]
+        result.total_reward[rows] = games.competition_rewards()[:count]
         result.market_regret[rows] = games.games["regret"][:count]
         for name in ("end_of_game", "regret_before"):
             getattr(result, name)[rows] = games.games[name][:count]
         if result.means is not None:
-            result.means[rows] = games.games["means"][:count]
-            result.pulls[rows], result.rewards[rows] = (
-                games.firms["pulls"][:count],
-                games.firms["successes"][:count],
-            )
+            result.means[rows] = games.games["first_means"][:count]
+            result.pulls[rows], result.rewards[rows] = (each[:count] for each in games.own_counts())
         if kept := result.trajectories:
-            traces, shape = games.traces, (count, self._points, config.n_firms)
+            traces, shape = games.games, (count, self._points, config.n_firms)
             customers = (kept.rounds - config.head_start - config.warm_start).clip(1)
-            kept.reputation[rows] = traces["reputation"][:count].reshape(shape)
+            kept.reputation[rows] = traces["trace_reputation"][:count].reshape(shape)
             # Flat, because NumPy is slow over a short last axis.
-            kept.share[rows].reshape(count, -1)[:] = traces["won"][:count, 0] / customers.repeat(
+            kept.share[rows].reshape(count, -1)[:] = traces["trace_won"][:count] / customers.repeat(
                 config.n_firms
             )
             kept.reward[rows], kept.market_regret[rows] = (
-                traces["reward"][:count, 0],
-                traces["regret"][:count, 0],
+                traces["trace_reward"][:count],
+                traces["trace_regret"][:count],
             )
         self.finished[rows] = games.games["status"][:count] == OVER

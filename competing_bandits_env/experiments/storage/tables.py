@@ -35,21 +35,23 @@ def setting_columns(configs: Sequence[MarketConfig]) -> dict[str, list[Any]]:
     columns = {name: [getattr(config, name) for config in configs] for name in SETTINGS}
     for name in ("externality", *CHOICE_SETTINGS):
         columns[name] = [np.nan if value is None else value for value in columns[name]]
-    columns["instance"] = [_instance_text(instance) for instance in columns["instance"]]
+    for name in ("instance", "choice", "reputation"):
+        columns[name] = [_text(value) for value in columns[name]]
+    columns["entry"] = [json.dumps(config.entry or [0] * config.n_firms) for config in configs]
+    if any(isinstance(rate, tuple) for rate in columns["review_rate"]):
+        columns["review_rate"] = [
+            json.dumps(np.broadcast_to(rate, 2).tolist()) for rate in columns["review_rate"]
+        ]
     if any(isinstance(bias, tuple) for bias in columns["externality_bias"]):
         biases = (np.full(config.n_arms, config.externality_bias) for config in configs)
         columns["externality_bias"] = [json.dumps(bias.tolist()) for bias in biases]
     return columns
 
 
-def _instance_text(instance: Any) -> str:
-    if callable(instance):
-        return (
-            repr(instance)
-            if isinstance(instance, UserFunction)
-            else getattr(instance, "__name__", type(instance).__name__)
-        )
-    return instance if isinstance(instance, str) else json.dumps(instance)
+def _text(value: Any) -> str:
+    if callable(value) and not isinstance(value, UserFunction):
+        return getattr(value, "__name__", type(value).__name__)
+    return json.dumps(value) if isinstance(value, tuple) else str(value)
 
 
 def write_table(table: "pd.DataFrame", path: str | os.PathLike[str]) -> None:

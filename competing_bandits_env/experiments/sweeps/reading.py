@@ -33,6 +33,7 @@ from competing_bandits_env.market.config import (
 )
 from competing_bandits_env.policy import CompiledPolicy
 from competing_bandits_env.policy.base import check_policy
+from competing_bandits_env.usercode.functions import UserFunction
 
 FORMAT_VERSION = 1  # of study files
 MAX_CELLS = 100_000
@@ -81,7 +82,7 @@ def _build(keys: Mapping[str, Any]) -> Study:
         raise refusal("format_version", keys["format_version"], f"{FORMAT_VERSION} for this release")
     sizes, (grid, option_axes) = _sizes(keys), _split_grid(_table(keys, "grid"))
     points = _grid_points(
-        _market_settings("settings", _table(keys, "settings")), _market_settings("grid", grid)
+        _market_settings("settings", _table(keys, "settings")), _market_settings("grid", grid), option_axes
     )
     if ("policies" in keys) == ("lineups" in keys):
         raise ValueError('Give either policies or lineups, such as policies = ["thompson", "greedy"].')
@@ -104,12 +105,16 @@ def _build(keys: Mapping[str, Any]) -> Study:
             f"With per_game, {n_rows:,} rows", n_rows * each, "Lower n_games, or split the study."
         )
     study = Study(cells, sizes, Path.cwd(), roster.written)
+    for rule in {
+        rule for cell in cells for rule in (cell.config.choice, cell.config.reputation) if callable(rule)
+    }:
+        rule.address()
     for label, (policy, markets) in study.appearances().items():
         with blaming(f"policy {label!r}"):
             for config in markets:
                 check_policy(policy, config)
             if isinstance(policy, CompiledPolicy):
-                policy.machine_code()
+                policy.address()
     return study
 
 
@@ -146,7 +151,7 @@ def _table(keys: Mapping[str, Any], name: str) -> Mapping[str, Any]:
 
 
 def _split_grid(grid: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, dict[str, list[Any]]]]:
-    """The market's axes, and those of policy options, which are written as `label.option`."""
+    """The market's axes, and those of options, which are written as `label.option`."""
     market, options = {}, dict[str, dict[str, list[Any]]]()
     for key, values in grid.items():
         if "." in key:
@@ -173,23 +178,34 @@ def _market_settings(name: str, table: Mapping[str, Any]) -> Mapping[str, Any]:
     return table
 
 
-def _grid_points(settings: Mapping[str, Any], grid: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """The settings at each point of the grid."""
+def _grid_points(
+    settings: Mapping[str, Any], grid: Mapping[str, Any], option_axes: dict[str, Any]
+) -> list[dict[str, Any]]:
+    """The settings at each point of the grid. It takes from `option_axes` those of the user's own rules."""
     for name in settings.keys() & grid.keys():
         raise ValueError(f"{name} is under both [settings] and [grid]. Keep one.")
     axes = {name: [value] for name, value in settings.items()}
     axes |= {name: _filled_list(f"grid.{name}", values) for name, values in grid.items()}
-    _check_cell_count(math.prod(map(len, axes.values())))
     # TOML has no null.
-    values = (
+    values = [
         [None if str(v).lower() == "none" else loaded(name, v) for v in own] for name, own in axes.items()
-    )
+    ]
+    names = {value.name for own in values for value in own if isinstance(value, UserFunction)}
+    varied = {name: option_axes.pop(name) for name in names & option_axes.keys()}
+    values = [[each for value in own for each in _with_each_option(value, varied)] for own in values]
+    _check_cell_count(math.prod(map(len, values)))
     points = [dict(zip(axes, point, strict=True)) for point in itertools.product(*values)]
-    for name, (rule, _) in CHOICE_SETTINGS.items():
+    for name, (rule, _, _) in CHOICE_SETTINGS.items():
         # If no cell has that choice rule the setting stays, and MarketConfig reports the mistake.
         if any(point.get("choice") == rule for point in points):
             points = [point if point.get("choice") == rule else point | {name: None} for point in points]
     return points
+
+
+def _with_each_option(value: Any, varied: Mapping[str, Mapping[str, list[Any]]]) -> list[Any]:
+    if not (isinstance(value, UserFunction) and (axes := varied.get(value.name))):
+        return [value]
+    return [value(**dict(zip(axes, point, strict=True))) for point in itertools.product(*axes.values())]
 
 
 def _markets(points: list[dict[str, Any]], n_firms: int | None) -> list[MarketConfig]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.sharing import shared_result
 from competing_bandits_env.policy.base import Policy
 from competing_bandits_env.policy.drivers.base import Driver, bad_arm
 from competing_bandits_env.policy.functions import PlainFunction
@@ -61,21 +62,19 @@ class PlainDriver(Driver):
         columns, seats = self._columns, self._seats
         for row in rows[columns["customers"][rows] == 0].tolist():
             seats[row] = self.fresh_seat(row)
-        columns["action"][rows] = self.ask([seats[row] for row in rows.tolist()], with_news=True)
+        columns["action"][rows] = self.ask([seats[row] for row in rows.tolist()])
 
-    def ask(self, seats: list[Seat], with_news: bool) -> list[int]:
-        """Each seat's arm. `with_news`, it first learns what has happened since it last served."""
+    def ask(self, seats: list[Seat], since: int | None = None) -> list[int]:
+        """Each seat's arm. It first learns what has happened since it last served, or `since` a round."""
         if self._is_watched():
-            return self._ask_watched(seats[0], with_news) + self._ask_apart(
-                seats[1:], with_news, self._sources
-            )
+            return self._ask_watched(seats[0], since) + self._ask_apart(seats[1:], since, self._sources)
         if self._sources or self._copier.variables:
-            return self._ask_apart(seats, with_news, self._sources)
-        return [self._ask(own.subject, view, with_news) for own, view in seats]
+            return self._ask_apart(seats, since, self._sources)
+        return [self._ask(own.subject, view, since) for own, view in seats]
 
-    def _ask(self, policy: Policy, view: FirmView, with_news: bool) -> int:
-        if with_news and self._learns and (arm := view.last_arm) >= 0:
-            policy.learn(arm, view.last_reward)
+    def _ask(self, policy: Policy, view: FirmView, since: int | None) -> int:
+        if self._learns:
+            self._tell_news(policy, view, since)
         answer = policy.act(view)
         try:
             arm = operator.index(answer)
@@ -85,24 +84,34 @@ class PlainDriver(Driver):
             raise bad_arm(policy, answer, view.n_arms)
         return arm
 
-    def _ask_apart(self, seats: list[Seat], with_news: bool, sources: list[Source]) -> list[int]:
+    def _tell_news(self, policy: Policy, view: FirmView, since: int | None) -> None:
+        if since is None and (arm := view.last_arm) >= 0:
+            policy.learn(arm, view.last_reward)
+        if self._columns["borrowed"].item(view._row):
+            if since is None:
+                since = max(self._columns["last_round_served"].item(view._row) + 1, 0)
+            log = self._columns.shared_log(view._row)[since : view.round]
+            for entry in log[log != 0].tolist():
+                policy.learn(*shared_result(entry))
+
+    def _ask_apart(self, seats: list[Seat], since: int | None, sources: list[Source]) -> list[int]:
         copier, arms = self._copier, []
         with copier.borrowing(sources):
             for own, view in seats:
                 for source in sources:
                     source.seed(self._columns["position"].item(view._row))
                 copier.enter(own)
-                arms.append(self._ask(own.subject, view, with_news))
+                arms.append(self._ask(own.subject, view, since))
                 copier.leave(own)
         return arms
 
-    def _ask_watched(self, seat: Seat, with_news: bool) -> list[int]:
+    def _ask_watched(self, seat: Seat, since: int | None) -> list[int]:
         """Ask with every shared generator seeded, and note those that a library has drawn from."""
         sources = shared_sources()
         with self._copier.borrowing(sources), self._watching_large_variables():
             for source in sources:
                 source.seed(self._columns["position"].item(seat[1]._row))
             seeded = [source.save() for source in sources]
-            arms = self._ask_apart([seat], with_news, [])
+            arms = self._ask_apart([seat], since, [])
             self._use_sources([s for s, state in zip(sources, seeded, strict=True) if not s.is_at(state)])
         return arms

@@ -1,0 +1,47 @@
+"""Data sharing: a customer's arm and reward may also enter every other firm's counts.
+
+The game keeps a log with an entry for each round, from which a policy can learn these results in order. The
+entry is 0 if nothing was shared, and otherwise 2 x arm + reward + 1.
+"""
+
+from typing import Any
+
+from competing_bandits_env.market.draws import uniform_at
+from competing_bandits_env.market.hooks import hook
+from competing_bandits_env.market.observation import observe_arm
+from competing_bandits_env.market.state import Firm, Game, Rules
+from competing_bandits_env.native.compiler import inline, unsigned
+from competing_bandits_env.native.structs import call_at
+
+
+@hook
+def share(game: Game, rules: Rules, server: int) -> int:
+    arm, reward = game.firms[server].last_arm, game.firms[server].last_reward
+    count = int(uniform_at(game.sharing_key, game.round - game.phase_start) < rules.data_sharing)
+    game.shared[unsigned(game.round)] = count * (2 * arm + reward + 1)
+    for rival in range(game.n_firms - 1):
+        index = rival + (rival >= server)
+        firm = game.firms[index]
+        firm.borrowed += count
+        firm.pulls[unsigned(arm)] += count
+        firm.successes[unsigned(arm)] += count * reward
+        if firm.is_slow:
+            observe_arm(firm, arm)
+        if firm.believes and count:
+            call_at(rules.believe, (game, rules, index, arm, reward))
+        if len(firm.uncounted):
+            firm.uncounted[arm] -= count
+            firm.uncounted[firm.n_arms + arm] -= count * reward
+    return 0
+
+
+@inline
+def unheard_rounds(firm: Firm) -> range:
+    """The rounds since a firm last served, in which results may have been shared with it."""
+    return range(max(firm.last_round_served + 1, 0), firm.round if firm.borrowed else 0)
+
+
+@inline
+def shared_result(entry: Any) -> tuple[Any, Any]:
+    """The arm and the reward in an entry of the log. The arm is -1 if nothing was shared."""
+    return (entry - 1) >> 1, (entry - 1) & 1
