@@ -7,7 +7,7 @@ about the others from round to round.
 import math
 
 from competing_bandits_env.market.catalogue import Catalogue, Option
-from competing_bandits_env.market.draws import below_at, uniform_at
+from competing_bandits_env.market.draws import below_at, chance_at, uniform_at
 from competing_bandits_env.market.state import NOBODY, Game
 from competing_bandits_env.native.compiler import inline, outline, unsigned
 
@@ -60,7 +60,7 @@ def hardmax_random(game: Game) -> int:
     memory = (
         game.memory
     )  # the last customer's firm plus one, if it was the best, and the level that it must keep
-    if uniform_at(game.choice_key, draw_index(game) + 1) < game.params[0]:
+    if chance_at(game.choice_key, draw_index(game) + 1, game.params[0]):
         memory[0] = 0.0
         place = below_at(game.choice_key, draw_index(game), game.n_open)
         return place if game.n_open == game.n_firms else game.open_firms[unsigned(place)]

@@ -45,6 +45,12 @@ def uniform_at(key: np.uint64, index: int) -> float:
 
 
 @inline
+def chance_at(key: np.uint64, index: int, chance: float) -> int:
+    """1 if `uniform_at` is below `chance`, else 0. In integers, so that less has to wait for the draw."""
+    return int(np.int64(bits_at(key, index) >> np.uint64(11)) < np.int64(np.ceil(chance * 2.0**53)))
+
+
+@inline
 def below_at(key: np.uint64, index: int, count: int) -> int:
     """`uniform_at` times `count` (at most 1,024), rounded down. In integers, which is quicker."""
     return int((np.int64(bits_at(key, index) >> np.uint64(11)) * count) >> 53)

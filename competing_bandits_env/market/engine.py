@@ -143,24 +143,33 @@ def _play(game: Game, rules: Rules, last_round: int, budget: int) -> int:
                 break
             budget -= game.n_firms - 1
             stop = min(stop, first_round + budget)
-        else:
-            server = game.first_server
-            firm = game.firms[server]
-            if firm.is_slow:
-                game.status = _get_action(game, rules, server)
-                if game.status != PLAYING:
-                    break
-                arm, firm.action = firm.action, NO_ARM
-            else:
-                prepare_turn(firm, game.round)
-                arm = ask(firm)
-            serve_customer(game, rules, server, arm)
-        close_round(game, rules)
+            close_round(game, rules, game.first_server, game.firms[game.first_server])
+        elif not _serve_while_chosen(game, rules, stop):
+            break
     if game.round >= last_round:
         game.status = OVER
     elif game.round == game.pause:
         game.status = LEARNER
     return budget - (game.round - first_round)
+
+
+@inline
+def _serve_while_chosen(game: Game, rules: Rules, stop: int) -> bool:
+    """Let one firm serve while it is chosen. Return False if it must wait for its arm."""
+    server = game.first_server
+    firm = game.firms[server]
+    while True:
+        if firm.is_slow:
+            game.status = _get_action(game, rules, server)
+            if game.status != PLAYING:
+                return False
+            arm, firm.action = firm.action, NO_ARM
+        else:
+            firm.round = game.round
+            arm = ask(firm)
+        serve_customer(game, rules, server, firm, arm)
+        if not close_round(game, rules, server, firm) or game.round == stop:
+            return True
 
 
 @outline
@@ -173,7 +182,7 @@ def _serve_together(game: Game, rules: Rules) -> bool:
         return False
     for index in range(game.n_firms):
         if game.first_server <= index <= game.last_server:
-            serve_customer(game, rules, index, game.firms[index].action)
+            serve_customer(game, rules, index, game.firms[index], game.firms[index].action)
         game.firms[index].action = NO_ARM
     return True
 
@@ -203,16 +212,18 @@ def _get_action(game: Game, rules: Rules, index: int) -> int:
         return LEARNER
     if firm.observes:
         call_at(rules.observe, (game, rules, index))
-    prepare_turn(firm, game.round)
+    firm.round = game.round
     if firm.waits_for == PLAYING:
         firm.action = ask(firm)
+    else:
+        prepare_draws(firm)
     return firm.waits_for
 
 
 @inline
-def prepare_turn(firm: Firm, round_number: int) -> None:
+def prepare_draws(firm: Firm) -> None:
     """A policy's draws depend on the round alone, so it plays alike however often it is asked."""
-    firm.round, firm.stream.position = round_number, bits_at(firm.key, round_number)
+    firm.stream.position = bits_at(firm.key, firm.round)
 
 
 @inline

@@ -42,7 +42,6 @@ class Markets:
 
 def _numbers(config: MarketConfig) -> dict[str, float]:
     named = INSTANCES.get(config.instance) if isinstance(config.instance, str) else None
-    chances = np.broadcast_to(config.review_rate, 2)
     return {
         "n_arms": config.n_arms,
         "window": config.window,
@@ -58,8 +57,6 @@ def _numbers(config: MarketConfig) -> dict[str, float]:
         "incumbent_keeps": KEEPS.index(config.incumbent_keeps),
         "externality": config.externality or 0.0,
         "n_tastes": externality.count_tastes(config),
-        "review_chance": chances[0],
-        "reward_review_chance": chances[1],
         "first_reputation": config.reputation_rule.initial,
         "loyalty": config.loyalty,
         "data_sharing": config.data_sharing,
@@ -94,6 +91,7 @@ def _addresses(config: MarketConfig, observed: bool, trace_every: int) -> dict[s
 def _arrays(config: MarketConfig) -> dict[str, Any]:
     return {
         "means": config.instance if isinstance(config.instance, tuple) else (),
+        "review_chances": () if config.review_rate == 1 else np.broadcast_to(config.review_rate, 2),
         "bias": () if config.externality is None else np.full(config.n_arms, config.externality_bias),
         "entry": config.entry or [0] * config.n_firms,
         "stay_chances": beliefs.stay_chances(config.drift) if config.drift else (),

@@ -19,7 +19,7 @@ def add_to_window(firm: Firm, reward: int, count: int) -> None:
     is_full, oldest = firm.window_fill == len(ring), ring[unsigned(slot)]
     firm.window_sum += count * (reward - oldest * is_full)
     firm.window_fill += count * (not is_full)
-    ring[unsigned(slot)] = reward if count else oldest
+    ring[unsigned(slot)] = oldest + count * (reward - oldest)
     firm.window_next = 0 if slot + count == len(ring) else slot + count
 
 

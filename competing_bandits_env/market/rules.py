@@ -2,7 +2,7 @@
 
 import math
 
-from competing_bandits_env.market.draws import bits_at, uniform_at
+from competing_bandits_env.market.draws import bits_at, chance_at
 from competing_bandits_env.market.reputation import add_to_window, window
 from competing_bandits_env.market.state import (
     CHOICE_KEY,
@@ -134,9 +134,9 @@ def _admit_firms(game: Game, rules: Rules) -> None:
 
 
 @inline
-def serve_customer(game: Game, rules: Rules, index: int, arm: int) -> None:
-    firm, mean = game.firms[index], game.means[unsigned(arm)]
-    reward = int(uniform_at(game.reward_key, (game.round - game.phase_start) * rules.n_arms + arm) < mean)
+def serve_customer(game: Game, rules: Rules, index: int, firm: Firm, arm: int) -> None:
+    mean = game.means[unsigned(arm)]
+    reward = chance_at(game.reward_key, (game.round - game.phase_start) * rules.n_arms + arm, mean)
     if rules.has_extras and rules.likes:
         reward &= call_at(rules.likes, (game, rules, index, arm))
     firm.customers += 1
@@ -147,19 +147,19 @@ def serve_customer(game: Game, rules: Rules, index: int, arm: int) -> None:
     firm.total_reward += reward
     game.regret += game.best_mean - mean
     if rules.has_extras:
-        _review_with_extras(game, rules, index)
+        _review_with_extras(game, rules, index, firm, reward)
     else:
         add_to_window(firm, reward, 1)
         firm.reputation = game.reputations[unsigned(index)] = window(firm)
 
 
 @inline
-def _review_with_extras(game: Game, rules: Rules, index: int) -> None:
-    firm, count = game.firms[index], 1
-    if min(rules.review_chance, rules.reward_review_chance) < 1.0:
-        draw = uniform_at(game.review_key, (game.round - game.phase_start) * game.n_firms + index)
-        count = int(draw < (rules.reward_review_chance if firm.last_reward else rules.review_chance))
-    add_to_window(firm, firm.last_reward, count)
+def _review_with_extras(game: Game, rules: Rules, index: int, firm: Firm, reward: int) -> None:
+    count = 1
+    if len(rules.review_chances):
+        cell = (game.round - game.phase_start) * game.n_firms + index
+        count = chance_at(game.review_key, cell, rules.review_chances[unsigned(reward)])
+    add_to_window(firm, reward, count)
     if not rules.review:
         firm.reputation = game.reputations[unsigned(index)] = window(firm)
     elif count:
@@ -169,9 +169,8 @@ def _review_with_extras(game: Game, rules: Rules, index: int) -> None:
 
 
 @inline
-def close_round(game: Game, rules: Rules) -> None:
-    """Move on, once the round's customers are served."""
-    server = game.first_server
+def close_round(game: Game, rules: Rules, server: int, firm: Firm) -> bool:
+    """Move on, once the round's customers are served. Return True if `firm` has the next round too."""
     if rules.has_extras:
         if rules.spread_word:
             call_at(rules.spread_word, (game, rules))
@@ -180,15 +179,16 @@ def close_round(game: Game, rules: Rules) -> None:
     game.round += 1
     if game.round == game.next_event:
         _begin_round(game, rules)
-    elif not game.firms[server].reputation > game.keeps_above:
-        _choose_firm(game, rules)
+        return False
+    return firm.reputation > game.keeps_above or _choose_firm(game, rules) == server
 
 
 @inline
-def _choose_firm(game: Game, rules: Rules) -> None:
+def _choose_firm(game: Game, rules: Rules) -> int:
     game.previous = previous = game.first_server
     game.first_server = game.last_server = server = call_at(rules.choose, (game,))
     game.end_of_game = max(game.end_of_game, (game.round - game.phase_start) * (server != previous))
+    return server
 
 
 @outline

@@ -6,18 +6,31 @@ entry is 0 if nothing was shared, and otherwise 2 x arm + reward + 1.
 
 from typing import Any
 
-from competing_bandits_env.market.draws import uniform_at
+from competing_bandits_env.market.draws import chance_at
 from competing_bandits_env.market.hooks import hook
 from competing_bandits_env.market.observation import observe_arm
 from competing_bandits_env.market.state import Firm, Game, Rules
-from competing_bandits_env.native.compiler import inline, unsigned
+from competing_bandits_env.native.compiler import inline, outline, unsigned
 from competing_bandits_env.native.structs import call_at
+
+
+@outline
+def _pass_on(game: Game, rules: Rules, index: int, arm: int, reward: int) -> None:
+    """Update all else that follows a firm's counts."""
+    firm = game.firms[index]
+    if firm.is_slow:
+        observe_arm(firm, arm)
+    if firm.believes:
+        call_at(rules.believe, (game, rules, index, arm, reward))
+    if len(firm.uncounted):
+        firm.uncounted[arm] -= 1
+        firm.uncounted[firm.n_arms + arm] -= reward
 
 
 @hook
 def share(game: Game, rules: Rules, server: int) -> int:
     arm, reward = game.firms[server].last_arm, game.firms[server].last_reward
-    count = int(uniform_at(game.sharing_key, game.round - game.phase_start) < rules.data_sharing)
+    count = chance_at(game.sharing_key, game.round - game.phase_start, rules.data_sharing)
     game.shared[unsigned(game.round)] = count * (2 * arm + reward + 1)
     for rival in range(game.n_firms - 1):
         index = rival + (rival >= server)
@@ -25,13 +38,8 @@ def share(game: Game, rules: Rules, server: int) -> int:
         firm.borrowed += count
         firm.pulls[unsigned(arm)] += count
         firm.successes[unsigned(arm)] += count * reward
-        if firm.is_slow:
-            observe_arm(firm, arm)
-        if firm.believes and count:
-            call_at(rules.believe, (game, rules, index, arm, reward))
-        if len(firm.uncounted):
-            firm.uncounted[arm] -= count
-            firm.uncounted[firm.n_arms + arm] -= count * reward
+        if firm.is_slow | len(firm.uncounted) and count:
+            _pass_on(game, rules, index, arm, reward)
     return 0
 
 

@@ -77,8 +77,6 @@ class Rules(Struct):
     redraws_from_start: int
     externality: float
     n_tastes: int
-    review_chance: float  # for a reward of 0
-    reward_review_chance: float
     first_reputation: float
     loyalty: float
     data_sharing: float
@@ -87,6 +85,7 @@ class Rules(Struct):
     choice_memory: int
     review_memory: int
     means: NDArray[np.float64]  # if they are listed
+    review_chances: NDArray[np.float64]  # for each reward, unless both are 1
     bias: NDArray[np.float64]
     entry: NDArray[np.int64]
     stay_chances: NDArray[np.float64]

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
 import logging
 import signal
@@ -16,6 +17,8 @@ import numpy as np
 from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import infer_global
+
+from competing_bandits_env.native.pipelines import ApartPipeline, HelperPipeline, KernelPipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,7 +38,10 @@ _dispatchers: list[Any] = []  # their Numba types hold them only weakly
 
 def _for_compiled_callers(function: Function, forceinline: bool) -> Function:
     """Like `register_jitable`, which would compile the function again for each kind of caller."""
-    dispatcher = numba.njit(forceinline=forceinline, no_cpython_wrapper=True, **_OPTIONS)(function)
+    pipeline = HelperPipeline if forceinline else ApartPipeline
+    dispatcher = numba.njit(
+        forceinline=forceinline, no_cpython_wrapper=True, pipeline_class=pipeline, **_OPTIONS
+    )(function)
     infer_global(function, numba.typeof(dispatcher))
     _dispatchers.append(dispatcher)
     return function
@@ -47,7 +53,7 @@ def inline(function: Function) -> Function:
 
 
 def outline(function: Function) -> Function:
-    """Like `inline`, for large or rarely run functions that may stay out of a hot loop."""
+    """Like `inline`, for large or rarely run functions, which stay out of a hot loop."""
     return _for_compiled_callers(function, forceinline=False)
 
 
@@ -94,13 +100,17 @@ class _Cache(caching.FunctionCache):
 
 
 class Kernel:
-    """A compiled entry point with one signature, cached on disk and loaded at first use."""
+    """A compiled entry point with one signature, cached on disk and loaded at first use.
 
-    def __init__(self, function: Callable[..., Any], signature: Any, **options: Any) -> None:
-        self.__doc__ = function.__doc__
-        self._signature = signature
-        self._dispatcher = numba.njit(nogil=True, **_OPTIONS | options)(function)
-        _source_digest(function.__module__)  # now, in case the files are upgraded under this process
+    A wrapper is `cached_as` the function within. Its own closure would give a new key in each process.
+    """
+
+    def __init__(self, function: Any, signature: Any, cached_as: Any = None, **options: Any) -> None:
+        self.__doc__, self._signature, self._cached_as = function.__doc__, signature, cached_as or function
+        self._dispatcher = numba.njit(nogil=True, pipeline_class=KernelPipeline, **_OPTIONS | options)(
+            function
+        )
+        _source_digest(self._cached_as.__module__)  # now, in case the files are upgraded under this process
 
     @functools.cached_property
     def call(self) -> Callable[..., Any]:
@@ -117,7 +127,7 @@ class Kernel:
         with global_compiler_lock:
             if not dispatcher.signatures:
                 with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
-                    dispatcher._cache = _Cache(dispatcher.py_func)
+                    dispatcher._cache = _Cache(self._cached_as)
                 with _watched():
                     dispatcher.compile(self._signature)
         return dispatcher.overloads[dispatcher.signatures[0]]
@@ -147,6 +157,9 @@ def _watched(announce: bool = True) -> Iterator[None]:
     """Python would drop a Ctrl-C that lands in one of LLVM's callbacks, so hold it for the watcher."""
     watcher = _Watcher(announce)
     with event.install_listener("numba:run_pass", watcher), contextlib.ExitStack() as stack:
+        if gc.isenabled():  # the compiler makes millions of objects, and each sweep would visit them all
+            gc.disable()
+            stack.callback(gc.enable)
         in_main_thread = threading.current_thread() is threading.main_thread()
         if in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             stack.callback(signal.signal, signal.SIGINT, signal.default_int_handler)

@@ -232,12 +232,19 @@ def _caller(returns: Any) -> Any:
         kinds = [types.unliteral(kind) for kind in arguments]
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            convention, passed = context.call_conv, cgutils.unpack_tuple(builder, values[1])
-            function = builder.inttoptr(values[0], convention.get_function_type(returns, kinds).as_pointer())
-            status, result = convention.call_function(builder, function, returns, kinds, passed)
-            with cgutils.if_unlikely(builder, status.is_error):
+            convention = context.call_conv
+            kind = convention.get_function_type(returns, kinds)
+            # As `convention.call_function` does, less the work that only a failure needs.
+            with builder.goto_entry_block():
+                result, failure = (builder.alloca(slot.pointee) for slot in kind.args[:2])
+            passed = context.get_arg_packer(kinds).as_arguments(
+                builder, cgutils.unpack_tuple(builder, values[1])
+            )
+            code = builder.call(builder.inttoptr(values[0], kind.as_pointer()), [result, failure, *passed])
+            with cgutils.if_unlikely(builder, builder.icmp_signed("!=", code, code.type(0))):
+                status = convention._get_return_status(builder, code, builder.load(failure))
                 convention.return_status_propagate(builder, status)
-            return result
+            return builder.load(result)
 
         return returns(types.int64, arguments), generate
 

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from competing_bandits_env.checks import check_choice, check_count
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.engine import prepare_draws
 from competing_bandits_env.market.observation import OBSERVATIONS
 from competing_bandits_env.market.state import Firm
-from competing_bandits_env.native.compiler import Kernel, kernel
+from competing_bandits_env.native.compiler import Kernel, inline, kernel
 from competing_bandits_env.policy.views import FirmsView, FirmView
 from competing_bandits_env.usercode.functions import MAX_MEMORY, with_options
 from competing_bandits_env.usercode.origins import is_ours
@@ -114,6 +115,18 @@ class CompiledPolicy(BasePolicy):
         return self.observes
 
 
-def policy_kernel(function: Callable[[Firm], int], **options: Any) -> Kernel:
+def policy_kernel(function: Callable[[Firm], int]) -> Kernel:
     """Compile a `CompiledPolicy`'s function and cache it on disk. It must not allocate arrays."""
-    return kernel(Firm.numba_type, no_cpython_wrapper=True, **options)(function)
+    inner = inline(function)
+
+    def choose(firm: Firm) -> int:
+        prepare_draws(firm)
+        return inner(firm)
+
+    choose.__module__, choose.__qualname__ = function.__module__, function.__qualname__  # its symbol
+    return kernel(Firm.numba_type, cached_as=function, no_cpython_wrapper=True)(choose)
+
+
+def seldom_drawing_kernel(function: Callable[[Firm], int]) -> Kernel:
+    """Like `policy_kernel`, for a function that calls `prepare_draws` itself, in turns that draw."""
+    return kernel(Firm.numba_type, no_cpython_wrapper=True)(function)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from numpy.typing import ArrayLike
 
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.engine import prepare_draws
 from competing_bandits_env.market.state import IN_POLICY, Firm
 from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, CompiledPolicy, Policy
 from competing_bandits_env.policy.compiled_view import FIRM
@@ -68,6 +69,7 @@ class CompiledFunction(FunctionPolicy, CompiledUserFunction, CompiledPolicy):
     def entry_point(self, call: Any) -> Callable[[Firm], int]:
         def choose(firm: Firm) -> int:
             firm.busy = IN_POLICY
+            prepare_draws(firm)
             arm = call(firm)
             firm.busy = 0
             return arm

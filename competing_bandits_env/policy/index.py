@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import below
+from competing_bandits_env.market.engine import prepare_draws
 from competing_bandits_env.market.state import IN_POLICY, BadAnswerError, Firm
 from competing_bandits_env.native.compiler import inline, outline, unsigned
 from competing_bandits_env.native.structs import part
@@ -55,6 +56,7 @@ def highest(firm: Firm, scores: NDArray[np.float64], first_of_ties: bool) -> int
 @outline
 def _find_leader(firm: Firm, first_of_ties: bool) -> int:
     scores, runner_up = part(firm.memory, SCORES, firm.n_arms), -math.inf
+    prepare_draws(firm)
     leader = highest(firm, scores, first_of_ties)
     for arm in range(len(scores)):
         runner_up = max(runner_up, -math.inf if arm == leader else scores[arm])
@@ -67,7 +69,7 @@ def best_arm_by(index: Callable[[Firm, int], float], *, own_counts: bool, compil
 
     Args:
         own_counts: Whether an arm's index depends on its own counts alone. Then only the last arm's is worked
-            out again, which takes constant time while the leader stays ahead.
+            out again, which takes constant time while the leader stays ahead. It prepares its own draws.
     """
 
     @compile
@@ -110,6 +112,8 @@ class IndexFunction(CompiledFunction):
 
         def choose(firm: Firm) -> int:
             firm.busy = IN_POLICY
+            if not own_counts:
+                prepare_draws(firm)
             arm = best_arm(firm, False)
             firm.busy = 0
             return arm

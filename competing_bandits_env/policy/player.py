@@ -8,7 +8,7 @@ from numba import int64
 from numpy.typing import NDArray
 
 from competing_bandits_env.checks import check_choice, refusal
-from competing_bandits_env.market.engine import ask, prepare_turn
+from competing_bandits_env.market.engine import ask, prepare_draws
 from competing_bandits_env.market.state import LEARNER, NO_ARM, Firm, Game, Strategy
 from competing_bandits_env.native.compiler import kernel
 from competing_bandits_env.native.structs import Struct, copy_struct, struct_at, with_length
@@ -37,7 +37,8 @@ def _ask_compiled(seat_address: int, game_address: int, index: int, counts: int)
     """Prepare a firm's draws, and ask a compiled policy. Its memory changes only if the round `counts`."""
     seat, game = _seat_at(seat_address), _game_at(game_address)
     firm, strategy = seat.firm, seat.strategy
-    prepare_turn(game.firms[index], game.round)
+    game.firms[index].round = game.round
+    prepare_draws(game.firms[index])
     if not strategy.function:
         return NO_ARM
     copy_struct(firm, game.firms[index])

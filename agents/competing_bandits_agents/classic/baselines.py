@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from competing_bandits_env.market.draws import below
 from competing_bandits_env.market.state import Firm
-from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
+from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel, seldom_drawing_kernel
 
 
-@policy_kernel
+@seldom_drawing_kernel
 def _oracle(firm: Firm) -> int:
     return firm.best_arm
 

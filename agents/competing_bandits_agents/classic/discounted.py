@@ -34,7 +34,7 @@ def _add_and_decay(firm: Firm, arm: int, reward: int, rounds: int) -> None:
     counts, decay = part(firm.memory, SCORES + firm.n_arms, 2 * firm.n_arms), firm.params[_DECAY]
     kept, added = decay if rounds == 1 else decay**rounds, reward * firm.n_arms + arm if arm >= 0 else -1
     for index in range(len(counts)):
-        counts[index] = (counts[index] + (index == added)) * kept + _NEGLIGIBLE
+        counts[index] = (counts[index] + (1.0 if index == added else 0.0)) * kept + _NEGLIGIBLE
 
 
 @outline

@@ -21,7 +21,7 @@ from competing_bandits_env.checks import check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline, kernel, unsigned
-from competing_bandits_env.policy.base import policy_kernel
+from competing_bandits_env.policy.base import seldom_drawing_kernel
 from competing_bandits_env.policy.index import SCORES, best_arm_by
 
 MAX_DISCOUNT = 0.995  # the table grows as 1 / (1 - discount)^2
@@ -86,7 +86,7 @@ def gittins_index(firm: Firm, arm: int) -> float:
 _best_arm = best_arm_by(gittins_index, own_counts=True)
 
 
-@policy_kernel
+@seldom_drawing_kernel
 def _choose(firm: Firm) -> int:
     return _best_arm(firm, firm.params[FIRST_OF_TIES] != 0.0)
 

@@ -4,14 +4,20 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from competing_bandits_agents.classic.posterior import FIRST_OF_TIES, OWN_OPTIONS, BayesianPolicy, posterior
+from competing_bandits_agents.classic.posterior import (
+    FIRST_OF_TIES,
+    OWN_OPTIONS,
+    PRIOR_B,
+    BayesianPolicy,
+    posterior,
+)
 from competing_bandits_env.checks import check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import below, uniform
 from competing_bandits_env.market.state import Firm
-from competing_bandits_env.native.compiler import inline
-from competing_bandits_env.policy.base import policy_kernel
-from competing_bandits_env.policy.index import SCORES, best_arm_by
+from competing_bandits_env.native.compiler import inline, outline, unsigned
+from competing_bandits_env.policy.base import policy_kernel, seldom_drawing_kernel
+from competing_bandits_env.policy.index import HEARD, LEADER, RUNNER_UP_SCORE, SCORES, best_arm_by
 
 _BONUS, _EPSILON = OWN_OPTIONS, OWN_OPTIONS + 1
 
@@ -32,25 +38,56 @@ def _index(firm: Firm, arm: int) -> float:
 _best_arm = best_arm_by(_index, own_counts=True)
 
 
-@policy_kernel
-def _choose(firm: Firm) -> int:
+@inline
+def _greedy_arm(firm: Firm) -> int:
+    """A success never costs the leader its place, so it needs no index until it has failed often enough."""
+    memory, arm, safe = firm.memory, firm.last_arm, unsigned(SCORES + firm.n_arms)
+    is_leader = memory[HEARD] == firm.borrowed + 1 and arm == memory[LEADER]
+    if is_leader and firm.pulls[unsigned(arm)] - firm.successes[unsigned(arm)] < memory[safe]:
+        return arm
+    return _compare_means(firm)
+
+
+@outline
+def _compare_means(firm: Firm) -> int:
+    memory = firm.memory
+    memory[SCORES + int(memory[LEADER])] = _index(firm, int(memory[LEADER]))
     best = _best_arm(firm, firm.params[FIRST_OF_TIES] != 0.0)
-    if firm.params[_EPSILON] != 0.0 and uniform(firm.stream) < firm.params[_EPSILON]:
-        return below(firm.stream, firm.n_arms)
+    a = posterior(firm, best)[0]
+    # The failures at which its mean would fall to the runner-up's, less a margin for rounding.
+    memory[SCORES + firm.n_arms] = (
+        a / max(memory[RUNNER_UP_SCORE], 1e-300) * (1 - 1e-9) - a - firm.params[PRIOR_B]
+    )
     return best
+
+
+@seldom_drawing_kernel
+def _greedy(firm: Firm) -> int:
+    return _greedy_arm(firm)
+
+
+@policy_kernel
+def _epsilon_greedy(firm: Firm) -> int:
+    best = _greedy_arm(firm)
+    return below(firm.stream, firm.n_arms) if uniform(firm.stream) < firm.params[_EPSILON] else best
+
+
+@seldom_drawing_kernel
+def _bayes_index(firm: Firm) -> int:
+    return _best_arm(firm, firm.params[FIRST_OF_TIES] != 0.0)
 
 
 class Greedy(BayesianPolicy):
     """DG in Aridor et al. (2019): the arm with the highest posterior mean."""
 
     names: ClassVar[tuple[str, ...]] = ("greedy", "dg")
-    choose = _choose
+    choose = _greedy
 
     def parameters(self, config: MarketConfig) -> list[float]:
         return [*super().parameters(config), getattr(self, "c", 0.0), getattr(self, "epsilon", 0.0)]
 
     def memory_size(self, config: MarketConfig) -> int:
-        return SCORES + config.n_arms
+        return SCORES + config.n_arms + 1
 
 
 @dataclass(kw_only=True)
@@ -60,6 +97,7 @@ class EpsilonGreedy(Greedy):
     epsilon: float = 0.05
 
     names = ("epsilon_greedy", "deg")
+    choose = _epsilon_greedy
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -73,6 +111,7 @@ class BayesIndex(Greedy):
     c: float = 1.0
 
     names = ("bayes_index",)
+    choose = _bayes_index
 
     def __post_init__(self) -> None:
         super().__post_init__()
