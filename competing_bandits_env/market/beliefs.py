@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from competing_bandits_env.market.hooks import hook
 from competing_bandits_env.market.state import Firm, Game, Rules
 from competing_bandits_env.native.compiler import inline, unsigned
-from competing_bandits_env.native.rows import WIDTH, add_product, filled, load, store, total
+from competing_bandits_env.native.vectors import WIDTH, add_product, filled_row, load_row, store, total
 
 BELIEF_SIZE = WIDTH + 2
 _GRID = ((np.arange(WIDTH) + 0.5) / WIDTH).astype(np.float32)
@@ -40,16 +40,18 @@ def _stay_chance(firm: Firm, rules: Rules, arm: int, now: int) -> float:
 
 @hook
 def believe(game: Game, rules: Rules, index: int, arm: int, reward: int) -> int:
-    firm, start, zero = game.firms[index], arm * BELIEF_SIZE, filled(0.0)
+    firm, start, zero = game.firms[index], arm * BELIEF_SIZE, filled_row(0.0)
     stay = _stay_chance(firm, rules, arm, game.round)
     # The floor keeps a chance from vanishing under a tiny drift, and from being slow on its way there.
-    before = add_product(filled(max(1 - stay, 1e-20) / WIDTH), filled(stay), load(firm.beliefs, start))
-    weights = add_product(zero, before, load(_LIKELIHOODS, reward * WIDTH))
-    chances = add_product(zero, weights, filled(1 / total(weights)))
+    before = add_product(
+        filled_row(max(1 - stay, 1e-20) / WIDTH), filled_row(stay), load_row(firm.beliefs, start)
+    )
+    weights = add_product(zero, before, load_row(_LIKELIHOODS, reward * WIDTH))
+    chances = add_product(zero, weights, filled_row(1 / total(weights)))
     store(firm.beliefs, start, chances)
-    weighted = add_product(zero, chances, load(_GRID, 0))
+    weighted = add_product(zero, chances, load_row(_GRID, 0))
     firm.beliefs[start + WIDTH] = total(weighted)
-    firm.beliefs[start + WIDTH + 1] = total(add_product(zero, weighted, load(_GRID, 0)))
+    firm.beliefs[start + WIDTH + 1] = total(add_product(zero, weighted, load_row(_GRID, 0)))
     firm.believed_at[arm] = game.round
     return 0
 

@@ -90,18 +90,24 @@ _HEIGHTS = np.exp(-0.5 * _EDGES**2)
 
 
 @inline
+def _propose_normal(stream: Stream) -> tuple[float, int, bool]:
+    """A point in a layer of the ziggurat, the layer, and whether the point is surely under the curve."""
+    bits = _next_bits(stream)
+    layer = int(np.int64(bits & np.uint64(255)))
+    x = (2.0 * _fraction(bits) - 1.0) * _EDGES[layer]
+    return x, layer, abs(x) < _EDGES[layer + 1]
+
+
+@inline
 def normal(stream: Stream) -> float:
     while True:
-        bits = _next_bits(stream)
-        layer = np.int64(bits & np.uint64(255))
-        x = (2.0 * _fraction(bits) - 1.0) * _EDGES[layer]
-        if abs(x) < _EDGES[layer + 1]:
+        x, layer, is_sure = _propose_normal(stream)
+        if is_sure:
             return x
         if layer == 0:
             return math.copysign(_normal_tail(stream), x)
-        if _HEIGHTS[layer] + uniform(stream) * (_HEIGHTS[layer + 1] - _HEIGHTS[layer]) < math.exp(
-            -0.5 * x * x
-        ):
+        height = _HEIGHTS[layer] + uniform(stream) * (_HEIGHTS[layer + 1] - _HEIGHTS[layer])
+        if height < math.exp(-0.5 * x * x):
             return x
 
 
@@ -114,26 +120,57 @@ def _normal_tail(stream: Stream) -> float:
 
 
 @inline
+def _root(d: float, x: float) -> float:
+    """Gamma(d + 1/3) is proposed as d times the cube of this, for a normal x (Marsaglia and Tsang, 2000)."""
+    return 1.0 + 1.0 / math.sqrt(9.0 * d) * x
+
+
+@inline
+def _surely_accepts(d: float, x: float, root: float, shortfall: float) -> bool:
+    """The log of the chance of acceptance is at least -x^4 / (108 d min(1, root)), by the series for log.
+
+    That is far tighter than the paper's bound, so the logarithms are seldom needed.
+    """
+    return shortfall * 108.0 * d * min(1.0, root) > (x * x) * (x * x)
+
+
+@outline
 def _gamma(stream: Stream, shape: float) -> float:
-    """Gamma(shape) for shape >= 1 (Marsaglia and Tsang, 2000)."""
+    """For a shape of 1 or more."""
     d = shape - 1.0 / 3.0
-    c = 1.0 / math.sqrt(9.0 * d)
     while True:
         x = normal(stream)
-        root = 1.0 + c * x
+        root = _root(d, x)
         if root > 0.0:
-            v, shortfall, square = root * root * root, uniform(stream), x * x
-            # The log of the chance of acceptance is at least -x^4 / (108 d min(1, root)), by the series for
-            # log(root). That is far tighter than the paper's bound, so the logarithms are seldom needed.
-            if shortfall * 108.0 * d * min(1.0, root) > square * square:
+            v, shortfall = root * root * root, uniform(stream)
+            if _surely_accepts(d, x, root, shortfall):
                 return d * v
-            if math.log(1.0 - shortfall) < 0.5 * square + d * (1.0 - v + math.log(v)):
+            if math.log(1.0 - shortfall) < 0.5 * (x * x) + d * (1.0 - v + math.log(v)):
                 return d * v
+
+
+@inline
+def _first_try(stream: Stream, shape: float) -> tuple[float, bool]:
+    """`_gamma`'s first proposal, and whether that is surely its answer. This has no branch."""
+    d, (x, _, is_sure) = shape - 1.0 / 3.0, _propose_normal(stream)
+    root = _root(d, x)
+    return d * (root * root * root), is_sure & _surely_accepts(d, x, root, uniform(stream))
 
 
 @inline
 def beta(stream: Stream, a: float, b: float) -> float:
     """Beta(a, b), exactly in distribution."""
+    start = stream.position
+    if min(a, b) >= 1.0 and max(a, b) > 1.0:
+        (x, is_x), (y, is_y) = _first_try(stream, a), _first_try(stream, b)
+        if is_x & is_y:
+            return x / (x + y)
+        stream.position = start
+    return _any_beta(stream, a, b)
+
+
+@outline
+def _any_beta(stream: Stream, a: float, b: float) -> float:
     if a == 1.0 and b == 1.0:
         return uniform(stream)
     x = _gamma(stream, a + 1.0 if a < 1.0 else a)

@@ -17,7 +17,7 @@ from competing_bandits_agents.classic.posterior import FIRST_OF_TIES, BayesianPo
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import beta, uniform
 from competing_bandits_env.market.state import Firm
-from competing_bandits_env.native.compiler import inline, outline
+from competing_bandits_env.native.compiler import inline, outline, unsigned
 from competing_bandits_env.policy.base import policy_kernel
 from competing_bandits_env.policy.index import only_own_news
 
@@ -37,19 +37,21 @@ def _choose(firm: Firm) -> int:
         _set_threshold(firm)
     elif not only_own:
         _classify_all(firm)
-    elif memory[_CHANCES + firm.last_arm] != _CONTENDER:
+    elif memory[unsigned(_CHANCES + firm.last_arm)] != _CONTENDER:
         _classify(firm, firm.last_arm)
         _multiply_chances(firm)
 
     best_arm, best, n_tied = 0, -1.0, 1
     for index in range(int(memory[_N_CONTENDERS])):
-        arm = int(memory[_CHANCES + firm.n_arms + index])
+        arm = int(memory[unsigned(_CHANCES + firm.n_arms + index)])
         a, b = posterior(firm, arm)
         sample = beta(firm.stream, a, b)
         if sample == best and not firm.params[FIRST_OF_TIES]:
             n_tied += 1
             best_arm = arm if uniform(firm.stream) * n_tied < 1.0 else best_arm
         best_arm, best, n_tied = (arm, sample, 1) if sample > best else (best_arm, best, n_tied)
+    if memory[_N_CONTENDERS] == 1.0:  # as a branch, this lets the CPU go on before the sample is known
+        best_arm = int(memory[unsigned(_CHANCES + firm.n_arms)])
     draw = uniform(firm.stream)
     if draw >= memory[_NONE_ENTER]:
         best_arm, best = _sample_above(firm, draw, best_arm, best)

@@ -17,8 +17,16 @@ from numpy.typing import NDArray
 from competing_bandits_env.market.observation import N_ARM_FEATURES, N_DRIFT_FEATURES, N_OWN_FEATURES
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline
-from competing_bandits_env.native.rows import WIDTH, add_product, filled, load, maximum, store, total
 from competing_bandits_env.native.structs import part
+from competing_bandits_env.native.vectors import (
+    WIDTH,
+    add_product,
+    filled_row,
+    load_row,
+    maximum,
+    store,
+    total,
+)
 from competing_bandits_env.policy.base import policy_kernel
 from competing_bandits_env.policy.index import HEARD, SCORES, highest, only_own_news
 
@@ -60,18 +68,18 @@ def memory_size(n_arms: int) -> int:
 @inline
 def _add_matrix(row: Any, weights: NDArray[np.float64], matrix: int, inputs: Floats) -> Any:
     for index in range(len(inputs)):
-        row = add_product(row, filled(inputs[index]), load(weights, matrix + index * WIDTH))
+        row = add_product(row, filled_row(inputs[index]), load_row(weights, matrix + index * WIDTH))
     return row
 
 
 @inline
 def _layer(weights: NDArray[np.float64], layer: int, inputs: Floats) -> Any:
-    return _add_matrix(load(weights, layer), weights, layer + WIDTH, inputs)
+    return _add_matrix(load_row(weights, layer), weights, layer + WIDTH, inputs)
 
 
 @inline
 def _choose(firm: Firm, n_drift_features: int) -> int:
-    n_arms, weights, seen, zero = firm.n_arms, firm.params, firm.observation, filled(0.0)
+    n_arms, weights, seen, zero = firm.n_arms, firm.params, firm.observation, filled_row(0.0)
     scores = part(firm.memory, SCORES, n_arms)
     embeddings = part(firm.memory, SCORES + n_arms, (n_arms + 1) * WIDTH // 2).view(np.float32)
     hidden, own = part(embeddings, n_arms * WIDTH, WIDTH), n_arms * N_ARM_FEATURES
@@ -84,9 +92,9 @@ def _choose(firm: Firm, n_drift_features: int) -> int:
         store(hidden, 0, maximum(_add_matrix(sensed, weights, drift_rows, recent), zero))
         store(embeddings, arm * WIDTH, maximum(_layer(weights, _EMBED, hidden), zero))
 
-    summary = load(embeddings, 0)
+    summary = load_row(embeddings, 0)
     for arm in range(1, n_arms):
-        summary = maximum(summary, load(embeddings, arm * WIDTH))
+        summary = maximum(summary, load_row(embeddings, arm * WIDTH))
     store(hidden, 0, summary)
     pooled = _add_matrix(_layer(weights, _POOL, hidden), weights, _OWN, part(seen, own, N_OWN_FEATURES))
     n_rivals = (drift_rows - _RIVALS) // WIDTH
@@ -98,7 +106,7 @@ def _choose(firm: Firm, n_drift_features: int) -> int:
     query = _layer(weights, _ASK, hidden)
 
     for arm in range(n_arms):
-        scores[arm] = total(add_product(zero, query, load(embeddings, arm * WIDTH)))
+        scores[arm] = total(add_product(zero, query, load_row(embeddings, arm * WIDTH)))
     return highest(firm, scores, False)
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.market.observation import N_ARM_FEATURES, N_DRIFT_FEATURES, N_OWN_FEATURES
-from competing_bandits_env.native.rows import WIDTH
+from competing_bandits_env.native.vectors import WIDTH
 
 with needs_extra("train"):
     import torch
