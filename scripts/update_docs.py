@@ -1,27 +1,14 @@
 """Rewrite the manual's generated tables from the code. With --check, only report whether they are stale."""
 
-import re
 import sys
-from collections.abc import Iterable
 from dataclasses import fields
-from pathlib import Path
+
+from pages import DOCS, fill, filled, keywords, table
 
 from competing_bandits_env import MarketConfig
 from competing_bandits_env.market import limits
-from competing_bandits_env.market.observation import ARM_FEATURES, OWN_FEATURES
+from competing_bandits_env.market.observation import ARM_FEATURES, DRIFT_FEATURES, OWN_FEATURES
 from competing_bandits_env.scenarios import SCENARIOS
-
-PAGE = Path(__file__).parent.parent / "docs" / "environment.md"
-
-
-def table(header: str, rows: Iterable[Iterable[object]]) -> str:
-    lines = [" | ".join(map(str, row)) for row in rows]
-    return "".join(f"| {line} |\n" for line in [header, " | ".join(["---"] * len(header.split("|"))), *lines])
-
-
-def keywords(settings: dict[str, object]) -> str:
-    return ", ".join(f"`{name}={value!r}`" for name, value in settings.items())
-
 
 TABLES = {
     "settings": table(
@@ -36,6 +23,10 @@ TABLES = {
         [
             *((f"3a + {i}", f"`{name}`", text) for i, (name, text) in enumerate(ARM_FEATURES.items())),
             *((f"3K + {i}", f"`{name}`", text) for i, (name, text) in enumerate(OWN_FEATURES.items())),
+            *(
+                (f"3K + 8 + 3a + {i}", f"`{name}`", text)
+                for i, (name, text) in enumerate(DRIFT_FEATURES.items())
+            ),
         ],
     ),
     "scenarios": table(
@@ -63,12 +54,7 @@ TABLES = {
 }
 
 if __name__ == "__main__":
-    text = PAGE.read_text(encoding="utf-8")
-    pattern = r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)"
-    fresh = re.sub(
-        pattern, lambda found: f"{found[1]}\n{TABLES[found[2]]}\n{found[3]}", text, flags=re.DOTALL
-    )
     if "--check" not in sys.argv:
-        PAGE.write_text(fresh, encoding="utf-8")
-    elif fresh != text:
-        sys.exit(f"{PAGE.name} is out of date. Run: python scripts/update_docs.py")
+        fill("environment.md", **TABLES)
+    elif filled("environment.md", **TABLES) != (DOCS / "environment.md").read_text(encoding="utf-8"):
+        sys.exit("environment.md is out of date. Run: python scripts/update_docs.py")

@@ -8,10 +8,12 @@ import pandas as pd
 from competing_bandits_env.experiments.intervals import Interval
 from competing_bandits_env.experiments.papers import duopoly, poster
 from competing_bandits_env.experiments.papers.section import Section
-from competing_bandits_env.experiments.payoffs.round_robin import tournament
+from competing_bandits_env.experiments.payoffs.round_robin import RoundRobin
 from competing_bandits_env.experiments.payoffs.summary import listed, mix_text
 from competing_bandits_env.experiments.payoffs.table import Tournament
 from competing_bandits_env.experiments.plotting import draw_curve, draw_level, legend_above, new_figure
+from competing_bandits_env.experiments.simulation import Archive
+from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import make_policy
 
 _POLICIES = {label: name for name, label in reversed(duopoly.LABELS.items())} | {
@@ -25,10 +27,6 @@ _MARKETS: dict[str, dict[str, Any]] = {
 }
 
 
-def _games(n_games: int) -> int:
-    return max(n_games // 2, 2)
-
-
 def _guaranteed_share(table: Tournament) -> Any:
     """(3, policies): each policy's mean share against its toughest other rival, and that interval's ends."""
     return [
@@ -39,19 +37,12 @@ def _guaranteed_share(table: Tournament) -> Any:
 def externality_duopoly(n_games: int, seed: int, workers: int | None) -> Section:
     policies = [make_policy(name, label=label) for label, name in _POLICIES.items()]
     figure, panels = new_figure(1, len(_MARKETS), size=(12, 4), sharey=True)
-    data, shown = [], []
+    data, shown, first, most = [], [], max(n_games // 4, 2), 4 * n_games
     for axes, (market, settings) in zip(panels, _MARKETS.items(), strict=True):
         shares = []
         for alpha_text, alpha in _ALPHAS.items():
-            table = tournament(
-                policies,
-                _games(n_games),
-                self_play=False,
-                seed=seed,
-                workers=workers,
-                externality=alpha,
-                **settings,
-            )
+            archive = Archive(MarketConfig(externality=alpha, **settings), seed, workers)
+            table = RoundRobin(archive, policies, max_games=most, self_play=False, first_games=first).play()
             shares.append(_guaranteed_share(table))
             stable = table.pure_equilibria(tie_break=False)
             pairs = table.to_dataframe()
@@ -81,7 +72,7 @@ def externality_duopoly(n_games: int, seed: int, workers: int | None) -> Section
         "Two firms compete under our defaults while rewards make arms popular. Tastes are shared when all "
         "firms' rewards count, or each firm's own. A policy on or above the dashed line loses to no "
         "other, so it is an equilibrium for both firms to play it.",
-        f"Each pair plays {_games(n_games):,} games in both seatings, so close calls stay undecided.",
+        f"Each pair plays {first:,} to {most:,} games in both seatings, so the closest calls stay undecided.",
     ]
     title = "Which policies are equilibria as externalities grow?"
     return Section(title, text, pd.concat(data), figure, {"": pd.DataFrame(shown)})

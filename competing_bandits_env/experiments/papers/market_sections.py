@@ -53,7 +53,7 @@ def inverted_u(*duopolies: Duopoly) -> Section:
             records.append(record)
         axes.set(title=duopoly.name, xlabel="Competition that the firm faces, from least to most")
     panels[0].set_yticks(range(len(_SOPHISTICATION)), _SOPHISTICATION)
-    panels[0].set_ylabel("Policy in equilibrium (hollow: undecided)")
+    panels[0].set_ylabel("Equilibrium (hollow: undecided)")
     legend_above(figure)
     text = (
         "The inverted U is the claim that firms adopt the best algorithms under some competition, but not "

@@ -1,4 +1,4 @@
-"""Choose the default width of balanced_elimination: python benchmarks/elimination_width.py
+"""Choose the default width of balanced_elimination: python scripts/elimination_width.py
 
 Each width plays the same games in every market. Its score in a market is its mean regret against the oracle,
 divided by the best width's there. The default is the width with the lowest geometric mean of those ratios.
@@ -10,7 +10,6 @@ import pandas as pd
 from scipy.stats import gmean
 
 from competing_bandits_env import MarketConfig, make_policy, simulate
-from competing_bandits_env.experiments.welfare import RegretMeter
 
 WIDTHS = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4)
 MEANS = ((0.5, 0.3), (0.9, 0.8), (0.2, 0.1), (0.8, 0.5, 0.2), (0.7, 0.5, 0.5, 0.5, 0.5))
@@ -22,10 +21,9 @@ SEED = 1  # not the report's, so that the report tests the choice on other games
 def regrets(means: tuple[float, ...], alpha: float, horizon: int) -> dict[float, float]:
     config = MarketConfig(n_firms=1, warm_start=0, instance=means, externality=alpha, horizon=horizon)
     n_games = GAMES_BY_HORIZON[horizon]
-    meter = RegretMeter(config, n_games, SEED)
     policies = {width: make_policy("balanced_elimination", width=width) for width in WIDTHS}
     return {
-        width: meter.regret(simulate([policy], n_games, seed=SEED, config=config)).mean()
+        width: simulate([policy], n_games, seed=SEED, config=config).regret.mean()
         for width, policy in policies.items()
     }
 
