@@ -19,9 +19,9 @@ def refusal(name: str, value: Any, allowed: str) -> ValueError:
     return ValueError(f"{name} must be {allowed}; got {shown}.{odd_characters(shown)}")
 
 
-def suggestion(word: Any, known: Iterable[str]) -> str:
+def suggestion(word: Any, known: Iterable[str], closeness: float = 0.6) -> str:
     """A sentence naming the nearest known word, or nothing if none is near."""
-    near = difflib.get_close_matches(str(word).lower(), list(known), n=1)
+    near = difflib.get_close_matches(str(word).lower(), list(known), 1, closeness)
     return f" Did you mean {near[0]!r}?" if near else ""
 
 

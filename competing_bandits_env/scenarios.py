@@ -1,21 +1,45 @@
-"""The benchmark's markets. Each is also a Gymnasium id. Any change here needs a new `SUITE_VERSION`."""
+"""Named markets. Each is also a Gymnasium id. A change to a suite's scenarios needs a new version of it."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+from competing_bandits_env.checks import check_choice
+from competing_bandits_env.market.config import MarketConfig
 
 SUITE_VERSION = 1
 
 
 class Scenario(NamedTuple):
-    """A market in which the firm under test is `firm_0`."""
+    """A market in which the firm under test is `firm_0`, and every other firm plays `rival`."""
 
     name: str
     rival: str
     settings: Mapping[str, Any]
+    observation: str = "private"
 
     @property
     def id(self) -> str:
         return f"CompetingBandits-{self.name}-v0"
+
+    @property
+    def rivals(self) -> list[str]:
+        return [self.rival] * (MarketConfig(**self.settings).n_firms - 1)
+
+    def arguments(self, all_learn: bool, given: Mapping[str, Any]) -> dict[str, Any]:
+        """An environment's keywords for this scenario, under those that were `given`."""
+        if given.get("config") is not None:
+            raise ValueError("scenario and config both give the settings to start from. Keep one.")
+        own = {"config": MarketConfig(**self.settings), "observation": self.observation}
+        rivals = None if all_learn else [self.rival] * (given.get("n_firms", len(self.rivals) + 1) - 1)
+        return (
+            own
+            | {"rivals": rivals}
+            | {
+                name: value
+                for name, value in given.items()
+                if not (name in ("rivals", "config") and value is None)
+            }
+        )
 
 
 _INSTANCES = {"HeavyTail": "heavy_tail", "Uniform": "uniform", "Needle": "needle_in_haystack"}
@@ -35,3 +59,15 @@ SCENARIOS = (
     Scenario("HMR", "thompson", {"choice": "hardmax_random", "choice_epsilon": 0.1}),
     Scenario("Externality", "greedy", {"externality": 1.0}),
 )
+
+#: Steps on the way to the paper's length, which is that of HeavyTail-DG.
+LADDER = (
+    Scenario("Tiny", "greedy", {"n_arms": 3, "warm_start": 5, "horizon": 10}),
+    Scenario("Short", "greedy", {"horizon": 30}),
+    Scenario("Medium", "greedy", {"horizon": 200}),
+)
+ALL_SCENARIOS = {scenario.name: scenario for scenario in (*LADDER, *SCENARIOS)}
+
+
+def find_scenario(name: str) -> Scenario:
+    return ALL_SCENARIOS[check_choice("scenario", name, ALL_SCENARIOS)]

@@ -7,7 +7,7 @@ import textwrap
 import numpy as np
 from hypothesis import strategies as st
 
-from competing_bandits_env import MarketConfig, Player, make_policy
+from competing_bandits_env import MarketConfig, Player, competing_bandits_v0, compiled, make_policy
 from competing_bandits_env.policy.games import Games
 
 ID = "competing_bandits_env:CompetingBandits-v0"
@@ -103,3 +103,37 @@ def run_python(program, **options):
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=600, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+#: For the forms in which a step is a round.
+MANY_LEARNERS = [
+    *GRID,
+    SHORT | {"max_cycles": 9},
+    SHORT | {"max_episode_steps": 7},
+    SHORT | {"n_firms": 4, "rivals": [{"greedy": 1, "ucb": 3}, lambda firm: firm.customers % 3]},
+    SHORT | {"rivals": [compiled(lambda firm: int(firm.observation[-1] > 0.5), observation="public")]},
+    {"warm_start": 2, "ranges": {"horizon": (3, 25), "instance": ["uniform", "heavy_tail"]}},
+]
+
+
+def parallel_rounds(settings, seed, arms):
+    """What `parallel_env` gives in each round for (rounds, learners) arms. It is reset at each end."""
+    env, rounds = competing_bandits_v0.parallel_env(**settings), []
+    before, _ = env.reset(seed=seed)
+    for row in arms:
+        state = env.state()
+        after, rewards, terminated, truncated, _ = env.step(dict(zip(env.agents, row, strict=True)))
+        listed = (list(each.values()) for each in (before, after, rewards))
+        rounds.append((*listed, terminated["firm_0"], truncated["firm_0"], state))
+        before = after if env.agents else env.reset()[0]
+    names = ("before", "after", "rewards", "terminated", "truncated", "state")
+    return dict(zip(names, map(np.array, zip(*rounds, strict=True)), strict=True))
+
+
+def assert_plays_parallel_games(settings, seed, arms, **played):
+    """`arms` and each of `played` have a row for each round, and in that one for each market."""
+    for market in range(arms.shape[1]):
+        expected = parallel_rounds(settings, seed + market, arms[:, market])
+        assert (expected["terminated"] | expected["truncated"]).sum() >= 2
+        for name, values in played.items():
+            np.testing.assert_array_equal(np.asarray(values)[:, market], expected[name], err_msg=name)

@@ -18,6 +18,9 @@ class AECMarketEnv(parallel_to_aec_wrapper):
         super().__init__(ParallelMarketEnv(**settings))
         self.agents: list[str] = []
 
+    def change_settings(self, ranges: Any = None, **settings: Any) -> None:
+        self.env.change_settings(ranges, **settings)
+
     def observe(self, agent: str) -> Observation:
         if self.env.game is None:
             raise self.env._reset_needed("observe")
@@ -46,5 +49,5 @@ def _forwarded(name: str) -> property:
     return property(lambda self: getattr(self.env, name), lambda self, value: setattr(self.env, name, value))
 
 
-for _name in {*SETTINGS, *OPTIONS, "np_random"} - {"render_mode"}:
+for _name in {*SETTINGS, *OPTIONS, "np_random"} - {"render_mode", "scenario"}:
     setattr(AECMarketEnv, _name, _forwarded(_name))

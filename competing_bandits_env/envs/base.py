@@ -1,7 +1,6 @@
 """What all the environments share: their options, spaces, seeding and errors."""
 
 import dataclasses
-import operator
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,7 +15,9 @@ from competing_bandits_env.checks import (
     check_names,
     is_list,
     refusal,
+    suggestion,
 )
+from competing_bandits_env.envs.ranges import check_ranges, markets_in
 from competing_bandits_env.envs.rendering.renderer import FRAMES_PER_SECOND, Renderer
 from competing_bandits_env.envs.rendering.scene import history_step
 from competing_bandits_env.envs.seeding import Seeding
@@ -27,11 +28,14 @@ from competing_bandits_env.market.observation import OBSERVATIONS, layout_of, ob
 from competing_bandits_env.market.state import NEVER
 from competing_bandits_env.policy.games import Games
 from competing_bandits_env.policy.pools import Pool, make_pool
+from competing_bandits_env.scenarios import find_scenario
+from competing_bandits_env.usercode.parcel import Parcel
 
 REWARDS = ("market_share", "satisfaction")
 RENDER_MODES = ("human", "rgb_array", "ansi")
 RENDER_METADATA = {"render_modes": list(RENDER_MODES), "render_fps": FRAMES_PER_SECOND}
-OPTIONS = ("config", "observation", "reward", "render_mode", "max_cycles", "max_episode_steps", "rivals")
+_SETTABLE = ("reward", "max_cycles", "max_episode_steps")
+OPTIONS = ("config", "scenario", "ranges", "observation", "render_mode", "rivals", *_SETTABLE)
 
 
 class ResetNeededError(ResetNeeded, RuntimeError):
@@ -56,6 +60,8 @@ class MarketEnvBase(Seeding):
         n_slots: How many games are played side by side.
         rivals: A policy, or a pool, for each firm that is not a learner. None for the default.
         config: Settings to start from. Keyword `settings` override them.
+        scenario: The name of a scenario whose settings to start from.
+        ranges: Settings to draw for each episode, each as two numbers or as a list of values.
         observation: `"private"`, or `"public"` to add the rivals' reputations.
         reward: `"market_share"` pays 1 for each competition customer served. `"satisfaction"` pays the
             customer's reward, in every phase.
@@ -67,18 +73,21 @@ class MarketEnvBase(Seeding):
     # Views and compiled functions, which `_bind` rebuilds in a copy.
     _BOUND: tuple[str, ...] = ("_run", "_address", "_renderer")
 
-    #: Whether a step is one round, with every firm an agent unless it is a rival. Otherwise it is one
-    #: customer.
+    #: Whether a step is a round, in which all firms but the rivals act. Otherwise it is a customer of firm_0.
     _EVERY_ROUND = False
 
     config: MarketConfig = _fixed("config", lambda env: env.games.config)
+    ranges: Any = property(lambda env: dict(env._ranges), lambda env, ranges: env.change_settings(ranges))
     observation: str = _fixed("observation", lambda env: env._observation_kind)
     render_mode: str | None = _fixed("render_mode", lambda env: env._render_mode)
     rivals: Any = _fixed("rivals", lambda env: env.games.pools)
 
     def __init__(self, n_slots: int, **arguments: Any) -> None:
         check_names("setting", arguments, (*SETTINGS, *OPTIONS))
-        self._open(n_slots, **from_json(arguments))
+        arguments = from_json(arguments)
+        if (name := arguments.pop("scenario", None)) is not None:
+            arguments = find_scenario(name).arguments(self._EVERY_ROUND, arguments)
+        self._open(n_slots, **arguments)
 
     def _open(
         self,
@@ -86,6 +95,7 @@ class MarketEnvBase(Seeding):
         *,
         rivals: Any = None,
         config: MarketConfig | None = None,
+        ranges: Any = None,
         observation: str = "private",
         reward: str = "market_share",
         render_mode: str | None = None,
@@ -93,26 +103,92 @@ class MarketEnvBase(Seeding):
         max_episode_steps: int | None = None,
         **settings: Any,
     ) -> None:
-        pools = _rival_pools(rivals)
-        config = resolve_config(config, settings, None if pools is None else len(pools) + 1)
-        if pools is None:
-            pools = [] if self._EVERY_ROUND else [make_pool("thompson")] * (config.n_firms - 1)
+        self._base, pools = _market_and_rivals(config, settings, rivals, self._EVERY_ROUND)
+        self._ranges = _new_ranges({} if ranges is None else ranges, settings)
         self._observation_kind = check_choice("observation", observation, OBSERVATIONS)
         self._render_mode = render_mode and check_choice("render_mode", render_mode, RENDER_MODES)
+        markets = markets_in(self._base, self._ranges)
         self.games = Games(
-            config, pools, n_slots, observation, history_step if render_mode else 0, self._EVERY_ROUND
+            markets[0], pools, n_slots, observation, history_step if render_mode else 0, self._EVERY_ROUND
         )
+        if self._ranges:
+            self._play_next(markets)
         self.reward, self.max_cycles, self.max_episode_steps = reward, max_cycles, max_episode_steps
-        self.observation_size = observation_size(config, observation)
+        self.observation_size = observation_size(markets[0], observation)
         self._live, self._spec = False, None
         self._bind()
 
     def _bind(self) -> None:
         self._run, self._address = engine.run.call, self.games.address
         self._renderer = Renderer(self._render_mode, self.games) if self._render_mode else None
+        self._bind_arrays()
+
+    def _bind_arrays(self) -> None:
+        """Keep views of the batch's arrays, which new settings may move."""
+
+    def change_settings(self, ranges: Any = None, **settings: Any) -> None:
+        """Change the market from each next episode on. Episodes under way keep their settings.
+
+        `ranges` replace those that were in force, and a setting that is given a value loses its range. A
+        change that would alter a space is refused.
+        """
+        check_names("setting", settings, (*SETTINGS, "ranges"))
+        kept = {name: values for name, values in self._ranges.items() if name not in settings}
+        base, ranges = (
+            self._base.replace(**settings),
+            kept if ranges is None else _new_ranges(ranges, settings),
+        )
+        self._play_next(markets_in(base, ranges))
+        self._base, self._ranges = base, ranges
+        self._bind_arrays()
+
+    def _play_next(self, markets: list[MarketConfig]) -> None:
+        now = self._what_fixes_spaces(self.games.config)
+        for market in markets:
+            for name, value in self._what_fixes_spaces(market).items():
+                if value != now[name]:
+                    raise ValueError(
+                        f"{name} cannot change between episodes, because a space would change with it: it is "
+                        f"{now[name]}, and would be {value}. Make a new environment."
+                    )
+        self.games.draw_settings_from(markets)
+
+    def _what_fixes_spaces(self, config: MarketConfig) -> dict[str, Any]:
+        facts = {
+            "n_arms": config.n_arms,
+            "n_firms": config.n_firms,
+            "Whether drift is on": bool(config.drift),
+        }
+        tastes = "off" if config.externality is None else f"on, with the scope {config.externality_scope!r}"
+        of_state = {"externality": tastes, "Whether any entry is late": bool(config.entry)}
+        return facts | of_state if self._EVERY_ROUND else facts
+
+    def current_configs(self) -> list[MarketConfig]:
+        """The settings of the episode under way, in each copy."""
+        if self.game is None:
+            raise self._reset_needed("current_configs")
+        return list(map(self.games.config_of, range(self.games.n_slots)))
+
+    def current_rivals(self) -> list[list[str]]:
+        """The labels of the rivals that were drawn for the episode under way, in each copy."""
+        if self.game is None:
+            raise self._reset_needed("current_rivals")
+        labels = [policy and policy.label for policy in self.games.policies]
+        return [[labels[each] for each in row if each] for row in self.games.firms["strategy"].tolist()]
+
+    def _apply(self, options: Any) -> None:
+        """Act on a reset's options. Others may be meant for a wrapper, unless they look like a slip."""
+        options, known = dict(options or {}), (*SETTINGS, "ranges", *_SETTABLE)
+        slips = [name for name in options if name in OPTIONS or suggestion(name, known, closeness=0.8)]
+        check_names("reset option", slips, known)
+        if settings := {name: options[name] for name in options.keys() & {*SETTINGS, "ranges"}}:
+            self.change_settings(**settings)
+        for name in options.keys() & set(_SETTABLE):
+            setattr(self, name, options[name])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in self._BOUND}
+        state = {name: value for name, value in vars(self).items() if name not in self._BOUND}
+        return state | {"_base": Parcel(self._base), "_ranges": Parcel(self._ranges)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -170,15 +246,25 @@ class MarketEnvBase(Seeding):
             renderer.close()
         self.closed = True
 
-    def _make_spaces(self) -> tuple[spaces.Box, spaces.Discrete]:
+    def _make_spaces(self) -> tuple[Any, Any]:
         observations: Any = spaces.Box(0.0, 1.0, (self.observation_size,), np.float32)
         # Libraries save the space with a model, which then knows what it was trained on.
         layout = layout_of(self.config, self.observation)
         observations.market = layout._asdict() | {"every_round": self._EVERY_ROUND}
         return observations, spaces.Discrete(self.config.n_arms)
 
-    def _start_next_game(self, seed: int | None) -> None:
+    def _make_state_space(self) -> spaces.Box:
+        return spaces.Box(0.0, 1.0, (self.games.state_size(self.observation_size),), np.float32)
+
+    def _states(self) -> Any:
+        if self.game is None:
+            raise self._reset_needed("state")
+        return self.games.states(self.observation_size)
+
+    def _start_next_game(self, seed: int | None, options: Any) -> None:
         """Start game 0 of a new seed, or the next game of the last one."""
+        if options:
+            self._apply(options)
         seed = self._new_seed(seed)
         self.game = (seed, 0) if seed is not None else (self.game[0], self.game[1] + 1)  # type: ignore[index]
         self._live = False
@@ -204,8 +290,15 @@ class MarketEnvBase(Seeding):
         return refusal(name, action, f"a whole number from 0 to {self.config.n_arms - 1}")
 
 
+def _setting(name: str) -> property:
+    return property(
+        lambda env: env._ranges.get(name, getattr(env.config, name)),
+        lambda env, value: env.change_settings(**{name: value}),
+    )
+
+
 for _name in SETTINGS:
-    setattr(MarketEnvBase, _name, _fixed(_name, operator.attrgetter(f"config.{_name}")))
+    setattr(MarketEnvBase, _name, _setting(_name))
 
 
 def info_of(report: Sequence[Any]) -> dict[str, Any]:
@@ -222,14 +315,29 @@ def info_of(report: Sequence[Any]) -> dict[str, Any]:
 
 def requested_config(settings: dict[str, Any]) -> MarketConfig:
     """The market that an environment's keywords describe."""
+    if settings.get("scenario") is not None:
+        settings = find_scenario(settings["scenario"]).arguments(True, settings)
     known = {name: value for name, value in settings.items() if name in SETTINGS}
     return resolve_config(settings.get("config"), known)
 
 
-def _rival_pools(rivals: Any) -> list[Pool] | None:
-    """The pool of each rival. A list within `rivals` is a pool."""
+def _new_ranges(ranges: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    for name in check_ranges(ranges).keys() & settings.keys():
+        raise ValueError(f"{name} is given both as a setting and in ranges. Keep one.")
+    return dict(ranges)
+
+
+def _market_and_rivals(
+    config: Any, settings: dict[str, Any], rivals: Any, many_learners: bool
+) -> tuple[MarketConfig, list[Pool]]:
+    """The market, and the pool of each rival. A list within `rivals` is a pool."""
     if rivals is None:
-        return None
+        market = resolve_config(config, settings)
+        return market, [] if many_learners else [make_pool("thompson")] * (market.n_firms - 1)
     if not is_list(rivals):
         raise refusal("rivals", rivals, "a list with a policy, or a list of policies, for each rival")
-    return list(map(make_pool, rivals))
+    is_counted = config is not None or not rivals or settings.keys() & {"n_firms", "entry"}
+    market = resolve_config(config, settings, None if many_learners and is_counted else len(rivals) + 1)
+    if market.n_firms <= len(rivals):
+        raise refusal("n_firms", market.n_firms, f"more than {len(rivals)}, the number of rivals")
+    return market, list(map(make_pool, rivals))

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 
 from competing_bandits_env.checks import check_names, refusal
-from competing_bandits_env.envs.base import OPTIONS, RENDER_METADATA, MarketEnvBase, info_of
-from competing_bandits_env.market.config import SETTINGS
+from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, info_of
 from competing_bandits_env.market.engine import REFUSED
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED
 
@@ -21,30 +20,30 @@ Observation = NDArray[np.float32]
 class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
     """The market with every firm as an agent: `firm_0`, `firm_1` and so on.
 
-    Takes the settings of `MarketConfig`, and `config`, `observation`, `reward`, `render_mode` and
-    `max_cycles`.
+    Args:
+        rivals: A policy, or a pool, for each of the last firms, which are then not agents. Unless `n_firms`
+            is given, they leave one agent.
+        **settings: Those of `MarketConfig`, and the other arguments that all the environments share.
     """
 
     metadata = {"name": "competing_bandits_v0", "is_parallelizable": True, **RENDER_METADATA}  # noqa: RUF012
     _EVERY_ROUND = True
     _BOUND = (*MarketEnvBase._BOUND, "_actions", "_observations", "_reports")
 
-    def __init__(self, **settings: Any) -> None:
-        check_names("setting", settings, [name for name in (*SETTINGS, *OPTIONS) if name != "rivals"])
-        super().__init__(1, **settings)
-        self.possible_agents = [f"firm_{index}" for index in range(self.config.n_firms)]
+    def __init__(self, rivals: Any = None, **settings: Any) -> None:
+        super().__init__(1, rivals=rivals, **settings)
+        self.possible_agents = [f"firm_{index}" for index in range(self.games.n_learners)]
         self.agents: list[str] = []
         self.observation_spaces, self.action_spaces = {}, {}
         for agent in self.possible_agents:
             self.observation_spaces[agent], self.action_spaces[agent] = self._make_spaces()
         self._all_false = dict.fromkeys(self.possible_agents, False)
-        self.state_space = spaces.Box(0.0, 1.0, (self.games.state_size(self.observation_size),), np.float32)
+        self.state_space = self._make_state_space()
 
-    def _bind(self) -> None:
-        super()._bind()
+    def _bind_arrays(self) -> None:
         # A memoryview takes any kind of integer, refuses the rest, and is the fastest way into an array.
         self._actions = self.games.actions.data
-        self._observations = list(self.games.firms["observation"][0])
+        self._observations = list(self.games.firms["observation"][0, :, : self.observation_size])
         self._reports = self.games.reports
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
@@ -56,8 +55,11 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
-        """Start game 0 of `seed`, or without a seed the next game of the last one. Options are ignored."""
-        self._start_next_game(seed)
+        """Start game 0 of `seed`, or without a seed the next game of the last one.
+
+        `options` may hold new settings, as for `change_settings`.
+        """
+        self._start_next_game(seed, options)
         self.agents = self.possible_agents[:]
         observations, _, _, _, infos = self._outcome()
         return observations, infos
@@ -73,9 +75,15 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
                 index += 1
         except (LookupError, TypeError, ValueError):
             index = -1
-        if index < 0 or len(actions) != index or (waiting := self._run(self._address, 1)) == REFUSED:
+        if index < 0 or len(actions) != index:
             raise self._refusal(actions)
+        try:
+            waiting = self._run(self._address, 1)
+        except Exception as error:
+            raise self._failure(error) from None
         if waiting:
+            if waiting == REFUSED:
+                raise self._refusal(actions)
             self._finish_step()
         return self._outcome()
 
@@ -123,9 +131,8 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
     def state(self) -> Observation:
         """The full view, for centralised critics.
 
-        Every firm's observation, then the firms' market shares, then the true means, then under externalities
-        each arm's chance of being liked (for each firm in turn, if the scope is `"firm"`).
+        Every firm's observation, then the firms' market shares, then the true means. With externalities come
+        each arm's chance of being liked (for each firm in turn, if the scope is `"firm"`); with late entry,
+        which firms have entered; and for each pool of rivals, a 1 for the policy drawn and 0 for the others.
         """
-        if self.game is None:
-            raise self._reset_needed("state")
-        return self.games.states(self.observation_size)[0]
+        return self._states()[0]

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 import pettingzoo
 
-from competing_bandits_env.scenarios import SCENARIOS
+from competing_bandits_env.scenarios import ALL_SCENARIOS
 
 
 def _register_gymnasium(name: str, **settings: Any) -> None:
@@ -22,9 +22,11 @@ def _register_gymnasium(name: str, **settings: Any) -> None:
 
 def register_environments() -> None:
     _register_gymnasium("CompetingBandits-v0")
-    for scenario in SCENARIOS:
-        _register_gymnasium(scenario.id, rivals=[scenario.rival], **scenario.settings)
+    for scenario in ALL_SCENARIOS.values():
+        _register_gymnasium(
+            scenario.id, rivals=scenario.rivals, observation=scenario.observation, **scenario.settings
+        )
     if hasattr(pettingzoo, "register"):  # older releases have no registry
         module = "competing_bandits_env.competing_bandits_v0"
-        pettingzoo.register("parallel", "competing_bandits-v0", f"{module}:parallel_env")
-        pettingzoo.register("aec", "competing_bandits-v0", f"{module}:env")
+        for form, maker in (("parallel", "parallel_env"), ("aec", "env")):
+            pettingzoo.register(form, "competing_bandits-v0", f"{module}:{maker}")

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.checks import check_names, suggestion
+from competing_bandits_env.checks import check_names, check_seed, refusal, suggestion
 from competing_bandits_env.envs.base import OPTIONS, info_of
+from competing_bandits_env.envs.parallel_vector import ParallelVectorEnv
 from competing_bandits_env.envs.vector import VectorMarketEnv
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.market.config import SETTINGS
@@ -30,22 +31,27 @@ class MarketVecEnv(VecEnv):
     a copy's info is empty until its episode ends; then it has the single environment's keys and SB3's own.
     """
 
+    _OF_ONE = "single"  # how `envs` names the spaces of one slot
+
     def __init__(
         self, num_envs: int = 1, rivals: Sequence[PolicyLike] | None = None, **settings: Any
     ) -> None:
         self._wrap(VectorMarketEnv(num_envs, rivals, **settings))
 
     def _wrap(self, envs: VectorMarketEnv) -> None:
-        self.envs = envs
-        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
+        self.envs, self._learners = envs, envs.games.n_learners
+        spaces = (getattr(envs, f"{self._OF_ONE}_{kind}_space") for kind in ("observation", "action"))
+        super().__init__(envs.num_envs * self._learners, *spaces)
         self.metadata = envs.metadata
 
     def reset(self) -> NDArray[np.float32]:
-        observations, _ = self.envs.reset(seed=self._seeds)
+        if any(options != self._options[0] for options in self._options):
+            raise ValueError("The copies share one batch, so set_options must give all the same options.")
+        observations, _ = self.envs.reset(seed=self._seeds[:: self._learners], options=self._options[0])
         self.reset_infos = list(map(info_of, self.envs.games.reports.tolist()))
         self._reset_seeds()
         self._reset_options()
-        return observations
+        return observations.reshape(self.num_envs, -1)
 
     def step_async(self, actions: NDArray[Any]) -> None:
         self.actions = actions
@@ -56,15 +62,15 @@ class MarketVecEnv(VecEnv):
 
     def step_wait(self) -> tuple[Any, ...]:
         envs, reports = self.envs, self.advance()
-        observations, dones = envs.observations(), reports["ending"] != 0
-        infos = empty_infos(self.num_envs)
+        by_market, dones = envs.observations(), reports["ending"] != 0
+        observations, infos = by_market.reshape(self.num_envs, -1), empty_infos(self.num_envs)
         if ended := dones.nonzero()[0].tolist():
             for slot in ended:
                 infos[slot] = info_of(reports.item(slot)) | {
                     "terminal_observation": observations[slot].copy(),
                     "TimeLimit.truncated": reports["ending"].item(slot) == TRUNCATED,
                 }
-            envs.restart(dones, observations)
+            envs.restart(dones[:: self._learners], by_market)
             for slot in ended:
                 self.reset_infos[slot] = info_of(envs.games.reports.item(slot))
         return observations, reports["reward"].astype(np.float32), dones, infos
@@ -73,10 +79,11 @@ class MarketVecEnv(VecEnv):
         self.envs.close()
 
     def get_images(self) -> Sequence[Any]:
-        return self.envs.render() or [None] * self.num_envs
+        images = self.envs.render() or [None] * self.envs.num_envs
+        return [image for image in images for _ in range(self._learners)]
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        name = f"single_{attr_name}" if attr_name.endswith("_space") else attr_name
+        name = f"{self._OF_ONE}_{attr_name}" if attr_name.endswith("_space") else attr_name
         return [getattr(self.envs, name)] * len(list(self._get_indices(indices)))
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
@@ -100,3 +107,28 @@ class MarketVecEnv(VecEnv):
             raise ValueError(
                 f"The copies share one batch, so {call} applies to all; got indices={indices!r}."
             )
+
+
+class MultiAgentVecEnv(MarketVecEnv):
+    """`vector_env` for SB3, with its arguments. A step is a round, and all the learners share one model.
+
+    Slot `m * learners + f` is firm `f` of market `m`. After `seed(s)`, that market plays the games of
+    `parallel_env` seeded with `s + m`.
+    """
+
+    _OF_ONE = "firm"
+
+    def __init__(
+        self, n_markets: int = 1, rivals: Sequence[PolicyLike] | None = None, **settings: Any
+    ) -> None:
+        self._wrap(ParallelVectorEnv(n_markets, rivals, **settings))
+
+    def seed(self, seed: int | None = None) -> list[int | None]:
+        first = check_seed(seed)
+        self._seeds = [first + slot // self._learners for slot in range(self.num_envs)]
+        return self._seeds
+
+    def advance(self) -> NDArray[np.void]:
+        if np.shape(self.actions) != (self.num_envs,):
+            raise refusal("The shape of the actions", np.shape(self.actions), f"({self.num_envs},)")
+        return self.envs.advance(np.reshape(self.actions, (-1, self._learners))).ravel()

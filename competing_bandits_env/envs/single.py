@@ -19,8 +19,7 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
     Args:
         rivals: A policy for each other firm. A list of policies in place of one is a pool, from which that
             rival is drawn anew each episode. By default every rival plays `thompson`.
-        **settings: The settings of `MarketConfig`, and `config`, `observation`, `reward`, `render_mode` and
-            `max_cycles`.
+        **settings: Those of `MarketConfig`, and the other arguments that all the environments share.
     """
 
     metadata = dict(RENDER_METADATA)  # noqa: RUF012
@@ -30,8 +29,7 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
         super().__init__(1, rivals=rivals, **settings)
         self.observation_space, self.action_space = self._make_spaces()
 
-    def _bind(self) -> None:
-        super()._bind()
+    def _bind_arrays(self) -> None:
         self._actions = self.games.actions.data
         self._observation = self.games.firms["observation"][0, 0, : self.observation_size]
         self._report = self.games.reports
@@ -39,8 +37,11 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.float32], dict[str, Any]]:
-        """Start game 0 of `seed`, or without a seed the next game of the last one. Options are ignored."""
-        self._start_next_game(seed)
+        """Start game 0 of `seed`, or without a seed the next game of the last one.
+
+        `options` may hold new settings, as for `change_settings`.
+        """
+        self._start_next_game(seed, options)
         self._np_random = self.np_random  # Gymnasium's checks read it directly
         if self._render_mode == "human":
             self.render()

@@ -22,6 +22,8 @@ _PICKLED = "pickled"
 
 def to_json(value: Any) -> Any:
     """Names and numbers where those describe a value. A user's own object can only be pickled."""
+    if isinstance(value, range) and len(value) != 2:  # a list of two would be read as a range's ends
+        value = list(value)
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if value is None or isinstance(value, str | int | float):

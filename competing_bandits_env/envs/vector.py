@@ -47,6 +47,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
         super().__init__(self.num_envs, rivals=rivals, **settings)
         self._everywhere = np.ones(self.num_envs, bool)
+        self._shape = (self.num_envs, *[self.games.n_learners] * self._EVERY_ROUND)
         self.single_observation_space, self.single_action_space = self._make_spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -54,14 +55,20 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NDArray[np.float32], dict[str, Any]]:
-        """Start a new game in every copy, or in those where `options["reset_mask"]` is true."""
+        """Start a new game in every copy, or in those where `options["reset_mask"]` is true.
+
+        `options` may also hold new settings, as for `change_settings`.
+        """
         slots = self._slots_to_reset(options)
+        if options:
+            self._apply(options)
         seeds, indices = self._next_games(seed)
         self.game, self._live = (int(seeds[0]), int(indices[0])), False
         self.games.start(seeds[slots], indices[slots], slots)
         self.games.play()
         self._live = True
-        return self.observations(), self._batched_info(self._reports(), slots)
+        observations = self.observations()
+        return observations, self._batched_info(self._reports(), slots) | self._step_info(observations)
 
     def _slots_to_reset(self, options: dict[str, Any] | None) -> NDArray[np.bool_]:
         if not options or "reset_mask" not in options:
@@ -88,27 +95,39 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         return seeds, indices
 
     def step(self, actions: ArrayLike) -> tuple[Any, ...]:
-        """Serve one customer in every copy."""
+        """Advance every copy."""
         reports = self.advance(actions)
-        ending = reports["ending"]
+        ending = reports["ending"][:, 0] if self._EVERY_ROUND else reports["ending"]
         observations, infos = self.observations(), self._batched_info(reports)
+        of_step = self._step_info(observations)
         if self.autoreset_mode is AutoresetMode.SAME_STEP and ending.any():
-            ended = ending != 0
-            final = np.full(self.num_envs, None)
-            for slot in ended.nonzero()[0]:
-                final[slot] = observations[slot].copy()
-            final_infos = self._batched_info(np.where(ended, reports, np.zeros_like(reports)), ended)
-            self.restart(ended, observations)
-            infos = self._batched_info(self._reports())
-            infos |= {
-                "final_obs": final,
-                "_final_obs": ended,
-                "final_info": final_infos,
-                "_final_info": ended.copy(),
-            }
+            infos = self._restart_at_once(ending != 0, observations, reports)
         if self._render_mode == "human":
             self.render()
-        return observations, reports["reward"].copy(), ending & TERMINATED != 0, ending >= TRUNCATED, infos
+        return (
+            observations,
+            reports["reward"].copy(),
+            ending & TERMINATED != 0,
+            ending >= TRUNCATED,
+            infos | of_step,
+        )
+
+    def _step_info(self, observations: NDArray[np.float32]) -> dict[str, Any]:
+        """What describes the step, and so stays when the next game starts within it."""
+        return {}
+
+    def _restart_at_once(self, ended: Any, observations: Any, reports: Any) -> dict[str, Any]:
+        final, final_reports = np.full(self.num_envs, None), np.zeros_like(reports)
+        for slot, observation in zip(ended.nonzero()[0].tolist(), observations[ended], strict=True):
+            final[slot] = observation
+        final_reports[ended] = reports[ended]
+        self.restart(ended, observations)
+        return self._batched_info(self._reports()) | {
+            "final_obs": final,
+            "_final_obs": ended,
+            "final_info": self._batched_info(final_reports, ended),
+            "_final_info": ended.copy(),
+        }
 
     def render(self) -> Any:
         """A frame for each copy. The window of the `"human"` mode shows the first."""
@@ -116,31 +135,37 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
             return self._render(0)
         return tuple(map(self._render, range(self.num_envs)))
 
-    def advance(self, actions: ArrayLike) -> NDArray[np.void]:
-        """Step every copy and return a copy of the reports."""
+    def advance(self, actions: ArrayLike, moving: NDArray[np.bool_] | None = None) -> NDArray[np.void]:
+        """Step every copy, or those that are `moving`, and return a copy of the reports."""
+        if moving is not None:
+            with self.games.holding(~moving):
+                return self.advance(actions)
         if not self._live:
             raise self._reset_needed()
         arms = np.asarray(actions)
-        if arms.shape != (self.num_envs,):
-            raise refusal(
-                "The shape of the actions", arms.shape, f"({self.num_envs},): one arm for each copy"
-            )
+        if arms.shape != self._shape:
+            each = "learner of each market" if self._EVERY_ROUND else "copy"
+            raise refusal("The shape of the actions", arms.shape, f"{self._shape}: one arm for each {each}")
         if arms.dtype.kind not in "iu":
             raise refusal("The type of the actions", str(arms.dtype), "an integer type")
-        self.games.actions[:] = arms
+        self.games.actions[:] = arms.ravel()
         try:
             waiting = self._run(self._address, 1)
         except Exception as error:
             raise self._failure(error) from None
         if waiting == REFUSED:
-            slot = np.argmax((arms < 0) | (arms >= self.config.n_arms))
-            raise self._bad_action(f"actions[{slot}]", arms[slot])
+            place = np.argwhere((arms < 0) | (arms >= self.config.n_arms))[0].tolist()
+            raise self._bad_action(f"actions{place}", arms[tuple(place)])
         if waiting:
             self._finish_step()
         return self._reports()
 
     def observations(self, slots: Any = slice(None)) -> NDArray[np.float32]:
         """A copy of the learners' current observations."""
+        if self._EVERY_ROUND:
+            return self.games.firms["observation"][:, : self.games.n_learners, : self.observation_size][
+                slots
+            ].copy()
         return self.games.learner_observations(slots, self.observation_size)
 
     def restart(self, ended: NDArray[np.bool_], observations: NDArray[np.float32]) -> None:
@@ -152,7 +177,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
 
     def _reports(self) -> NDArray[np.void]:
         # As bytes, because NumPy copies a structured array field by field.
-        return self.games.reports.view(np.uint8).copy().view(Report.dtype)
+        return self.games.reports.view(np.uint8).copy().view(Report.dtype).reshape(self._shape)
 
     def _batched_info(self, reports: NDArray[np.void], present: Any = None) -> dict[str, Any]:
         present = self._everywhere if present is None else present

@@ -46,7 +46,7 @@ def run(address: int, stepping: int) -> int:
     budget, waiting, batch.n_asked, batch.n_needing_means = batch.budget, 0, 0, 0
     for slot in range(len(batch.games)):
         game = batch.games[slot]
-        if stepping:
+        if stepping and not game.held:
             _hand_out_actions(batch, game, slot)
         if game.status == NEW or game.status == MEANS:
             _start(batch, game)

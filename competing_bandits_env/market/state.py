@@ -172,6 +172,7 @@ class Game(Struct):
     n_open: int
 
     market: int  # which of the batch's
+    held: int  # whether steps pass it by
     steps: int
     pause: int  # the round at which an environment's step ends
     first_learner: int

@@ -1,6 +1,7 @@
 """A batch of games with policies in its seats. Every interface is a view of one."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -193,6 +194,16 @@ class Games(Readings):
         """In games that start from now on, make firm `seats[slot]` the first learner."""
         self.games["first_learner"][:] = seats
         self._learner_rows = np.arange(self.n_slots) * self.config.n_firms + seats
+
+    @contextlib.contextmanager
+    def holding(self, slots: NDArray[np.bool_]) -> Iterator[None]:
+        """Within this, a step leaves some games as they are, and pays their learners nothing."""
+        self.games["held"][:] = slots
+        self.reports["reward"][slots.repeat(self.n_learners)] = 0
+        try:
+            yield
+        finally:
+            self.games["held"][:] = 0
 
     def learner_observations(self, slots: Any, size: int) -> NDArray[np.float32]:
         """A copy of the start of the first learner's observation in each of `slots`."""

@@ -65,6 +65,8 @@ def make_policy(policy: PolicyLike, /, *, label: str | None = None, **options: A
         options, label = written | options, written_label if label is None else label
     if hasattr(policy, "predict") and not (inspect.isclass(policy) or hasattr(policy, "act")):
         policy, options = _load_named("sb3"), {"model": policy, **options}
+    if hasattr(policy, "group_policies") or (hasattr(policy, "in_keys") and not hasattr(policy, "act")):
+        raise ValueError("A TorchRL or BenchMARL network becomes a policy through from_torch(network, env).")
     if inspect.isclass(policy) or isinstance(policy, _Factory):
         policy, options = _build(policy, options), {}
     made = _adapt(policy)

@@ -7,10 +7,16 @@ from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize
 
-from competing_bandits_agents.rl import EquivariantPolicy, MarketVecEnv, SelfPlayVecEnv, from_sb3
+from competing_bandits_agents.rl import (
+    EquivariantPolicy,
+    MarketVecEnv,
+    MultiAgentVecEnv,
+    SelfPlayVecEnv,
+    from_sb3,
+)
 from competing_bandits_agents.rl.coaching import Coach
 from competing_bandits_env import Player, competing_bandits_v0, simulate
-from support import GRID, ID, SHORT
+from support import GRID, ID, MANY_LEARNERS, SHORT, assert_plays_parallel_games
 
 
 @pytest.mark.parametrize("settings", [*GRID, SHORT | {"max_cycles": 7}])
@@ -162,3 +168,36 @@ def test_the_pooling_gradient_is_torchs():
         torch.autograd.grad(top, values, weights)[0] for top in (_MaxOverArms.apply(values), values.amax(0))
     )
     assert torch.allclose(ours, theirs)
+
+
+@pytest.mark.parametrize("settings", MANY_LEARNERS)
+def test_the_multi_agent_form_plays_the_parallel_games(settings):
+    env, rounds = MultiAgentVecEnv(3, **settings), []
+    env.seed(5)
+    before = env.reset()
+    arms = np.random.default_rng(0).integers(env.action_space.n, size=(90, env.num_envs))
+    for actions in arms:
+        observations, rewards, dones, infos = env.step(actions)
+        after = [info.get("terminal_observation", own) for info, own in zip(infos, observations, strict=True)]
+        cut = np.array([info.get("TimeLimit.truncated", False) for info in infos])
+        rounds.append((before, after, rewards, dones & ~cut))
+        before = observations
+    before, after, rewards, terminated = (
+        np.reshape(each, (90, 3, -1, *np.shape(each)[2:])) for each in zip(*rounds, strict=True)
+    )
+    played = {"before": before, "after": after, "rewards": rewards, "terminated": terminated.all(axis=2)}
+    assert_plays_parallel_games(settings, 5, arms.reshape(90, 3, -1), **played)
+
+
+@pytest.mark.parametrize("kind", [MarketVecEnv, MultiAgentVecEnv])
+def test_sb3s_own_calls_change_the_settings(kind):
+    env = kind(2, horizon=9)
+    calls = [
+        lambda: env.set_attr("horizon", 3),
+        lambda: env.env_method("change_settings", horizon=4),
+        lambda: env.set_options({"horizon": 5}),
+    ]
+    for horizon, call in enumerate(calls, 3):
+        call()
+        env.reset()
+        assert env.get_attr("horizon")[0] == env.env_method("current_configs")[0][1].horizon == horizon

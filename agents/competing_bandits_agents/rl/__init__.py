@@ -11,15 +11,18 @@ if TYPE_CHECKING:
     from competing_bandits_agents.rl.network import EquivariantPolicy
     from competing_bandits_agents.rl.sb3_firm import from_sb3
     from competing_bandits_agents.rl.self_play import SelfPlayVecEnv
+    from competing_bandits_agents.rl.torch_firm import from_torch
     from competing_bandits_agents.rl.training import train
-    from competing_bandits_env.envs.sb3 import MarketVecEnv
+    from competing_bandits_env.envs.sb3 import MarketVecEnv, MultiAgentVecEnv
 
 __all__ = [
     "EquivariantPolicy",
     "MarketVecEnv",
+    "MultiAgentVecEnv",
     "SelfPlayVecEnv",
     "TrainedFirm",
     "from_sb3",
+    "from_torch",
     "load_firm",
     "train",
 ]
@@ -27,6 +30,8 @@ __all__ = [
 _MODULES = {
     "EquivariantPolicy": f"{__name__}.network",
     "MarketVecEnv": "competing_bandits_env.envs.sb3",
+    "MultiAgentVecEnv": "competing_bandits_env.envs.sb3",
+    "from_torch": f"{__name__}.torch_firm",
     "SelfPlayVecEnv": f"{__name__}.self_play",
     "TrainedFirm": f"{__name__}.firm",
     "from_sb3": f"{__name__}.sb3_firm",

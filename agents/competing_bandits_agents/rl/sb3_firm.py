@@ -1,18 +1,17 @@
 """Making a firm of any Stable-Baselines3 model."""
 
-import copy
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_agents.rl.firm import TrainedFirm, check_features
+from competing_bandits_agents.rl.firm import TrainedFirm
 from competing_bandits_agents.rl.network import EquivariantPolicy
+from competing_bandits_agents.rl.network_firm import NetworkFirm
 from competing_bandits_agents.rl.sb3_inputs import trained_market, training_normaliser
 from competing_bandits_env.checks import refusal
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.observation import without_unread_features
-from competing_bandits_env.policy import BasePolicy, BatchPolicy, FirmsView
+from competing_bandits_env.policy import BasePolicy, FirmsView
 
 
 def from_sb3(
@@ -53,12 +52,7 @@ def _is_plain_equivariant(network: Any) -> bool:
     )
 
 
-class SB3Firm(BatchPolicy):
-    """An SB3 policy network as a batched policy. A recurrent one keeps its state in the firm's memory."""
-
-    probed = False
-    keeps_memory = True
-
+class SB3Firm(NetworkFirm):
     def __init__(
         self,
         network: Any,
@@ -69,19 +63,13 @@ class SB3Firm(BatchPolicy):
     ) -> None:
         if not (deterministic or hasattr(network, "get_distribution")):
             raise refusal("deterministic", deterministic, "True for a model that is not an actor-critic")
-        self._network, self._market, self._deterministic = network, market, deterministic
+        super().__init__(network, market, deterministic)
         self._normalize = normalize
-        self.observation = "public" if market["n_rivals"] else "private"
         lstm: tuple[int, ...] = getattr(network, "lstm_hidden_state_shape", (0, 0, 0))
         self._layers, self._units = lstm[0], lstm[2]
         self.every_round = bool(self._layers) and (
             market["every_round"] if every_round is None else every_round
         )
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "SB3Firm":
-        return copy.copy(
-            self
-        )  # it holds no state of a game, and torch cannot copy a network that has just run
 
     def made_of(self) -> list[Any]:
         network, scaling = self._network, self._normalize
@@ -101,21 +89,13 @@ class SB3Firm(BatchPolicy):
             self.every_round,
         ]
 
-    def check_market(self, config: MarketConfig) -> None:
-        if config.n_arms != self._market["n_arms"]:
-            raise ValueError(
-                f"Firm {self.label!r} was trained with n_arms={self._market['n_arms']}, but this market has "
-                f"n_arms={config.n_arms}. A model with EquivariantPolicy plays any number."
-            )
-        check_features(self.label, self._market["n_rivals"], self._market["drift"], config)
-
     def memory_size(self, config: MarketConfig) -> int:
         return 2 * self._layers * self._units
 
     def act(self, firms: FirmsView) -> NDArray[np.int64]:
         import torch
 
-        network, observations = self._network, without_unread_features(firms.observation, self._market)
+        network, observations = self._network, self._observations(firms)
         if self._normalize is not None:
             observations = self._normalize.normalize_obs(observations)
         if self._deterministic and not self._layers:
@@ -132,7 +112,4 @@ class SB3Firm(BatchPolicy):
                 state[:] = torch.stack(hidden).cpu().numpy()
             else:
                 distribution = network.get_distribution(inputs)
-        chances = distribution.distribution.probs.cpu().numpy()
-        if self._deterministic:
-            return chances.argmax(axis=1)
-        return (chances[:, :-1].cumsum(axis=1) <= firms.random()[:, None]).sum(axis=1)
+        return self._pick(firms, distribution.distribution.probs.cpu().numpy())

@@ -4,24 +4,14 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from stable_baselines3.common import monitor, vec_env
+from stable_baselines3.common import vec_env
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
+from competing_bandits_agents.rl.wrappers import ADVICE, CHANGING, check_wrappers, lacking, layers
 from competing_bandits_env.checks import refusal
 from competing_bandits_env.market.observation import N_ARM_FEATURES, N_OWN_FEATURES, is_observation
 
-_ADVICE = "Train without it, or wrap the model in a @batched policy that does the same to firms.observation."
 _PASS_IT = "Pass the one from training: from_sb3(model, normalize=VecNormalize.load(path, env))."
-_HARMLESS = (
-    *(
-        vec_env.VecNormalize,
-        vec_env.VecMonitor,
-        vec_env.VecCheckNan,
-        vec_env.VecVideoRecorder,
-        monitor.Monitor,
-    ),
-    gymnasium.wrappers.FlattenObservation,
-)
 
 
 def trained_market(model: Any) -> dict[str, Any]:
@@ -32,7 +22,7 @@ def trained_market(model: Any) -> dict[str, Any]:
     if market := getattr(space, "market", None):
         if (n_arms, actions.start) != (market["n_arms"], 0):
             raise ValueError(
-                f"This model's actions are {actions}, so a wrapper turned them into arms. {_ADVICE}"
+                f"This model's actions are {actions}, so a wrapper turned them into arms. {ADVICE}"
             )
         return market
     # A space that an earlier release made, or that a library or a wrapper has made anew.
@@ -43,7 +33,7 @@ def trained_market(model: Any) -> dict[str, Any]:
         raise ValueError(
             f"This model observes {space}, but a market of {n_arms} arms gives Box(0, 1, ({private},)). A "
             "wrapper has stacked frames, added features or rescaled them, or the model is not for this "
-            f"market. {_ADVICE}"
+            f"market. {ADVICE}"
         )
     rest = None if model._last_obs is None else model._last_obs[:, private : private + extra]
     if (
@@ -52,43 +42,26 @@ def trained_market(model: Any) -> dict[str, Any]:
         and len(rest) > 1
         and (rest == np.eye(extra)[np.arange(len(rest)) % extra]).all()
     ):
-        raise ValueError(f"This model's observations end with a wrapper's indicator of the agent. {_ADVICE}")
+        raise ValueError(f"This model's observations end with a wrapper's indicator of the agent. {ADVICE}")
     return {"n_arms": n_arms, "n_rivals": extra, "drift": False, "every_round": False}
 
 
 def _check_wrappers(env: Any) -> None:
-    changing = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper, vec_env.VecFrameStack)
-    for layer in _layers(env):
-        if isinstance(layer, changing) and not isinstance(layer, _HARMLESS):
-            raise ValueError(
-                f"This model's environment has {type(layer).__name__}, which a firm would lack. {_ADVICE}"
-            )
+    check_wrappers(env, vec_env.VecFrameStack)
     if isinstance(getattr(env, "unwrapped", None), vec_env.SubprocVecEnv):
-        for kind in changing[:2]:
+        for kind in CHANGING:
             if any(env.env_is_wrapped(kind)):
-                raise ValueError(
-                    f"This model's environment has a {kind.__name__}, which a firm would lack. {_ADVICE}"
-                )
-
-
-def _layers(env: Any) -> list[Any]:
-    """An environment and all that it wraps, outermost first."""
-    layers = []
-    while env is not None:
-        layers.append(env)
-        inner = vars(env).get("envs")
-        env = inner[0] if isinstance(inner, list) else vars(env).get("venv", vars(env).get("env"))
-    return layers
+                raise lacking(f"a {kind.__name__}")
 
 
 def training_normaliser(model: Any, given: Any, market: dict[str, Any]) -> Any:
     """The `VecNormalize` that scaled the model's observations, or None if none did."""
     if not (given is None or given is False or isinstance(given, vec_env.VecNormalize)):
         raise refusal("normalize", given, "a VecNormalize, such as VecNormalize.load(path, env), or False")
-    own = [layer for layer in _layers(model.get_env()) if isinstance(layer, vec_env.VecNormalize)]
+    own = [layer for layer in layers(model.get_env()) if isinstance(layer, vec_env.VecNormalize)]
     scalers: list[Any] = [each for each in (own if given is None else [given]) if each and each.norm_obs]
     if len(scalers) > 1:
-        raise ValueError(f"This model's observations are scaled by two VecNormalize wrappers. {_ADVICE}")
+        raise ValueError(f"This model's observations are scaled by two VecNormalize wrappers. {ADVICE}")
     if model.num_timesteps == 0:
         return scalers[0] if scalers else None
     # SB3 keeps the last observations that the network saw, and with a VecNormalize the unscaled ones too.
@@ -118,6 +91,6 @@ def training_normaliser(model: Any, given: Any, market: dict[str, Any]) -> Any:
             )
     if as_given is False:
         raise ValueError(
-            f"This model's last observations are not the market's, so a wrapper changed them. {_ADVICE}"
+            f"This model's last observations are not the market's, so a wrapper changed them. {ADVICE}"
         )
     return scalers[0] if scalers else None

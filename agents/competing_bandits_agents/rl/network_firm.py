@@ -1,0 +1,47 @@
+"""What all firms share that play a user's torch network."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from competing_bandits_agents.rl.firm import check_features
+from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.observation import without_unread_features
+from competing_bandits_env.policy import BatchPolicy, FirmsView
+
+
+class NetworkFirm(BatchPolicy):
+    """A recurrent one keeps its state in the firm's memory.
+
+    Args:
+        market: What the environment of its training noted on its observation space.
+    """
+
+    probed = False
+    keeps_memory = True
+
+    def __init__(self, network: Any, market: dict[str, Any], deterministic: bool) -> None:
+        self._network, self._market, self._deterministic = network, market, deterministic
+        self.observation = "public" if market["n_rivals"] else "private"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """It holds no state of a game, and torch cannot copy a network that has just run."""
+        return copy.copy(self)
+
+    def check_market(self, config: MarketConfig) -> None:
+        if config.n_arms != self._market["n_arms"]:
+            raise ValueError(
+                f"Firm {self.label!r} was trained with n_arms={self._market['n_arms']}, but this market has "
+                f"n_arms={config.n_arms}. A model with EquivariantPolicy plays any number."
+            )
+        check_features(self.label, self._market["n_rivals"], self._market["drift"], config)
+
+    def _observations(self, firms: FirmsView) -> NDArray[np.float32]:
+        return without_unread_features(firms.observation, self._market)
+
+    def _pick(self, firms: FirmsView, chances: NDArray[Any]) -> NDArray[np.int64]:
+        if self._deterministic:
+            return chances.argmax(axis=1)
+        return (chances[:, :-1].cumsum(axis=1) <= firms.random()[:, None]).sum(axis=1)

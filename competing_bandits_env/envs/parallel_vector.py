@@ -1,0 +1,51 @@
+"""Many markets with every firm an agent: one compiled call plays a round of each."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from competing_bandits_env.envs.vector import VectorMarketEnv
+from competing_bandits_env.market.observation import layout_of
+
+
+class ParallelVectorEnv(VectorMarketEnv):
+    """`num_envs` copies of `parallel_env`, with arrays in place of its dictionaries. A step is one round.
+
+    Observations are (markets, learners, features). Actions, rewards and infos are (markets, learners), and
+    `terminated` and `truncated` are (markets,). `infos["served"]` tells whose action counted. After
+    `reset(seed=s)`, market `i` plays the games of `parallel_env` after `reset(seed=s + i)`.
+
+    Args:
+        num_envs: The number of markets.
+        rivals: As for `parallel_env`.
+        autoreset_mode: `"next_step"` or `"same_step"`, as in Gymnasium.
+        **settings: As for `parallel_env`.
+    """
+
+    _EVERY_ROUND = True
+
+    def __init__(self, num_envs: int = 1, rivals: Any = None, **settings: Any) -> None:
+        super().__init__(num_envs, rivals, **settings)
+        self.possible_agents = [f"firm_{index}" for index in range(self.games.n_learners)]
+        self.firm_observation_space, self.firm_action_space = super()._make_spaces()
+        self.single_state_space = self._make_state_space()
+        self._served = layout_of(self.config).positions()["served"].item()
+
+    def _make_spaces(self) -> tuple[Any, Any]:
+        observations, actions = super()._make_spaces()
+        together: Any = spaces.Box(0.0, 1.0, (self.games.n_learners, self.observation_size), np.float32)
+        together.market = observations.market
+        return together, spaces.MultiDiscrete([actions.n] * self.games.n_learners)
+
+    def served(self, observations: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """Which firms had a customer in the round before these observations."""
+        return observations[..., self._served] != 0
+
+    def _step_info(self, observations: NDArray[np.float32]) -> dict[str, Any]:
+        return {"served": self.served(observations), "_served": self._everywhere.copy()}
+
+    def state(self) -> NDArray[np.float32]:
+        """(markets, features) Each market's `parallel_env().state()`."""
+        return self._states()

@@ -1,0 +1,165 @@
+"""The native TorchRL environment."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from competing_bandits_env.checks import check_names, check_seed, is_list, refusal
+from competing_bandits_env.envs.parallel_vector import ParallelVectorEnv
+from competing_bandits_env.extras import needs_extra
+from competing_bandits_env.market.state import TERMINATED, TRUNCATED
+
+with needs_extra("torchrl"):
+    import torch
+    from tensordict import TensorDict
+    from torchrl.data import Bounded, Categorical, Composite, Unbounded
+    from torchrl.envs import EnvBase
+
+_ENDINGS = ("done", "terminated", "truncated")
+
+
+class TorchRLMarketEnv(EnvBase):
+    """`vector_env` for TorchRL. Its batch size is (markets,), and each group's is (markets, firms).
+
+    A group has `observation`, `action`, `reward` and `served`, which tells whose last action counted. `done`,
+    `terminated`, `truncated` and any `state` are at the root. After `set_seed(s)`, market `i` plays the games
+    of `parallel_env` seeded with `s + i`.
+
+    Args:
+        num_envs: The number of markets.
+        groups: Each group's agents, such as `{"incumbent": ["firm_0"], "entrant": ["firm_1"]}`. By default
+            all are in one group, `"firm"`.
+        return_state: Whether to add `state`, for a centralised critic.
+        seed: As for `set_seed`, without seeding torch.
+        device: Where the tensors go. The markets run on the CPU.
+        **settings: As for `parallel_env`.
+
+    Attributes:
+        markets: The `vector_env` within.
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        groups: Mapping[str, Sequence[str]] | None = None,
+        *,
+        return_state: bool = False,
+        seed: int | None = None,
+        device: Any = "cpu",
+        **settings: Any,
+    ) -> None:
+        markets = ParallelVectorEnv(num_envs, **settings)
+        super().__init__(device=device, batch_size=[num_envs])
+        self.markets, self.return_state = markets, return_state
+        self.group_map = _checked_groups(groups, markets.possible_agents)
+        self._columns = {
+            group: _columns([markets.possible_agents.index(agent) for agent in agents])
+            for group, agents in self.group_map.items()
+        }
+        self._next_seed = None if seed is None else check_seed(seed)
+        self._make_specs()
+
+    def _make_specs(self) -> None:
+        markets, size = self.markets, self.markets.observation_size
+
+        def flags(*shape: int) -> Any:
+            return Categorical(2, (*shape, 1), dtype=torch.bool)
+
+        def by_group(specs: Any) -> Any:
+            shapes = {group: (markets.num_envs, len(agents)) for group, agents in self.group_map.items()}
+            groups = {group: Composite(specs(shape), shape=shape) for group, shape in shapes.items()}
+            return Composite(groups, shape=self.batch_size)
+
+        seen = by_group(lambda shape: {"observation": Bounded(0, 1, (*shape, size)), "served": flags(*shape)})
+        if self.return_state:
+            seen["state"] = Bounded(0, 1, (markets.num_envs, *markets.single_state_space.shape))
+        self.full_observation_spec = seen.to(self.device)
+        actions = by_group(lambda shape: {"action": Categorical(markets.config.n_arms, shape)})
+        self.full_action_spec = actions.to(self.device)
+        self.full_reward_spec = by_group(lambda shape: {"reward": Unbounded((*shape, 1))}).to(self.device)
+        endings = {name: flags(markets.num_envs) for name in _ENDINGS}
+        self.full_done_spec = Composite(endings, shape=self.batch_size).to(self.device)
+
+    def change_settings(self, ranges: Any = None, **settings: Any) -> None:
+        """Change the market from each next episode on."""
+        self.markets.change_settings(ranges, **settings)
+
+    def _set_seed(self, seed: int | None) -> None:
+        self._next_seed = None if seed is None else check_seed(seed)
+
+    def _reset(self, tensordict: Any = None, options: Any = None, **settings: Any) -> Any:
+        options = {**(options or {}), **settings}
+        if tensordict is not None and (mask := tensordict.get("_reset", None)) is not None:
+            options["reset_mask"] = mask.reshape(-1).numpy(force=True)
+        observations, _ = self.markets.reset(seed=self._next_seed, options=options)
+        self._next_seed = None
+        return self._outcome(observations, None, np.zeros((len(observations), 1), np.int64))
+
+    def _step(self, tensordict: Any) -> Any:
+        markets = self.markets
+        actions = np.empty((markets.num_envs, len(markets.possible_agents)), np.int64)
+        for group, columns in self._columns.items():
+            actions[:, columns] = self._arms(tensordict.get((group, "action")), group)
+        moving = tensordict.get("_step", None)
+        reports = markets.advance(actions, None if moving is None else moving.reshape(-1).numpy(force=True))
+        return self._outcome(
+            markets.observations(), reports["reward"].astype(np.float32), reports["ending"][:, :1]
+        )
+
+    def _arms(self, action: Any, group: str) -> Any:
+        shape = (self.markets.num_envs, len(self.group_map[group]))
+        if action is None or action.shape != shape or action.is_floating_point():
+            given = action if action is None else f"{action.dtype} of shape {tuple(action.shape)}"
+            raise refusal(f"({group!r}, 'action')", given, f"integers of shape {shape}, and not one-hot")
+        return action.numpy(force=True)
+
+    def _outcome(self, observations: Any, rewards: Any, endings: Any) -> Any:
+        arrays = {"observation": observations, "served": self.markets.served(observations)[..., None]}
+        if rewards is not None:
+            arrays["reward"] = rewards[..., None]
+        root = dict(
+            zip(_ENDINGS, (endings != 0, endings & TERMINATED != 0, endings >= TRUNCATED), strict=True)
+        )
+        if self.return_state:
+            root["state"] = self.markets.state()
+        groups = {
+            group: self._tensors({name: array[:, columns] for name, array in arrays.items()}, 2)
+            for group, columns in self._columns.items()
+        }
+        return self._tensors(root, 1, **groups)
+
+    def _tensors(self, arrays: dict[str, Any], n_batch_axes: int, **nested: Any) -> Any:
+        """TensorDict's usual constructor checks each entry, which would take longer than the round."""
+        tensors: Any = {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
+        size = next(iter(tensors.values())).shape[:n_batch_axes]
+        return TensorDict._new_unsafe(tensors | nested, size, self.device)
+
+    def render(self) -> Any:
+        """The first market, as `render_mode` says."""
+        return self.markets._render(0)
+
+    def close(self, **options: Any) -> None:
+        self.markets.close()
+        super().close(**options)
+
+
+def _checked_groups(groups: Any, agents: list[str]) -> dict[str, list[str]]:
+    if groups is None:
+        return {"firm": list(agents)}
+    allowed = f"a dictionary of lists that has each of {', '.join(agents)} once"
+    if not isinstance(groups, Mapping) or not all(is_list(each) and len(each) for each in groups.values()):
+        raise refusal("groups", groups, allowed)
+    members = [agent for each in groups.values() for agent in each]
+    check_names("agent", members, agents)
+    if sorted(members) != sorted(agents):
+        raise refusal("groups", groups, allowed)
+    for name in groups.keys() & {*_ENDINGS, "state", "next"}:
+        raise ValueError(f"A group cannot be called {name!r}, which is a key of TorchRL's.")
+    return {name: list(each) for name, each in groups.items()}
+
+
+def _columns(indices: list[int]) -> Any:
+    """A slice where one will do, since that copies nothing."""
+    run = range(indices[0], indices[0] + len(indices))
+    return slice(run.start, run.stop) if indices == list(run) else indices
