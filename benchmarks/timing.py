@@ -60,9 +60,8 @@ def single_steps(env: Any, steps: int) -> Job:
 
 def vector_steps(envs: Any, steps: int) -> Job:
     envs.reset(seed=0)
-    actions = np.random.default_rng(0).integers(
-        envs.single_action_space.n, size=(min(steps, 64), envs.num_envs)
-    )
+    envs.action_space.seed(0)
+    actions = [envs.action_space.sample() for _ in range(min(steps, 64))]
 
     def job() -> int:
         for step in range(steps):

@@ -1,8 +1,10 @@
 """Markets and loops that several test modules use."""
 
+import re
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 from hypothesis import strategies as st
@@ -137,3 +139,11 @@ def assert_plays_parallel_games(settings, seed, arms, **played):
         assert (expected["terminated"] | expected["truncated"]).sum() >= 2
         for name, values in played.items():
             np.testing.assert_array_equal(np.asarray(values)[:, market], expected[name], err_msg=name)
+
+
+def learning_curve(example, *arguments):
+    """The shares against greedy that one of the training examples prints."""
+    command = [sys.executable, Path(__file__).parents[1] / "examples" / example, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    return [float(share) for share in re.findall(r" s: ([\d.]+) ", done.stdout)]

@@ -21,9 +21,17 @@ ALGORITHMS = {"ippo": IppoConfig, "mappo": MappoConfig}
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("algorithm", choices=ALGORITHMS)
 parser.add_argument("--seed", type=int, default=0)
-parser.add_argument("--frames", type=int, default=10_240_000)
+parser.add_argument("--frames", type=int, default=5_120_000)
 parser.add_argument("--tensorboard", metavar="FOLDER")
 args = parser.parse_args()
+
+
+class FallingRate(Callback):
+    def on_batch_collected(self, batch):
+        for optimizer in self.experiment.optimizers["firm"].values():
+            optimizer.param_groups[0]["lr"] = config.lr * max(
+                1 - self.experiment.total_frames / args.frames, 0
+            )
 
 
 class AgainstGreedy(Callback):
@@ -43,16 +51,21 @@ class AgainstGreedy(Callback):
 config = ExperimentConfig.get_from_yaml()
 config.on_policy_n_envs_per_worker, config.on_policy_collected_frames_per_batch = 512, 512 * 50
 config.on_policy_minibatch_size, config.on_policy_n_minibatch_iters = 1024, 1
-config.lr, config.gamma, config.max_n_frames = 1e-3, 1.0, args.frames
+config.lr, config.gamma, config.max_n_frames = 3e-3, 1.0, args.frames
 config.evaluation_interval, config.evaluation_episodes = max(args.frames // 256_000, 1) * 25_600, 2
-config.loggers, config.create_json = ["tensorboard"] if args.tensorboard else [], False
+config.loggers = ["tensorboard"] if args.tensorboard else []
 algorithm = ALGORITHMS[args.algorithm].get_from_yaml()
-algorithm.lmbda, algorithm.entropy_coef = 0.8, 0.01
+algorithm.lmbda, algorithm.entropy_coef = 0.8, 0.1
+# A shared central critic gives one value to all firms, but what one wins the other loses.
+algorithm.share_param_critic = args.algorithm == "ippo"
 model = MlpConfig(num_cells=[64, 64], layer_class=torch.nn.Linear, activation_class=torch.nn.ReLU)
+model.norm_class, model.norm_kwargs = torch.nn.LayerNorm, {"normalized_shape": 64}
 
 torch.set_num_threads(1)
 with tempfile.TemporaryDirectory() as scratch:
     config.save_folder = args.tensorboard or scratch
     Path(config.save_folder).mkdir(parents=True, exist_ok=True)
     task, start = MarketTask(scenario="Short"), time.perf_counter()
-    Experiment(task, algorithm, model, seed=args.seed, config=config, callbacks=[AgainstGreedy()]).run()
+    Experiment(
+        task, algorithm, model, seed=args.seed, config=config, callbacks=[FallingRate(), AgainstGreedy()]
+    ).run()

@@ -2,6 +2,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensordict.nn import TensorDictModule, TensorDictSequential
 from torch import nn
 from torchrl.data import Composite, Unbounded
@@ -22,7 +23,7 @@ from competing_bandits_agents.rl import from_torch
 from competing_bandits_env import simulate
 from competing_bandits_env.competing_bandits_v0 import parallel_env, vector_env
 from competing_bandits_env.envs.torchrl import TorchRLMarketEnv
-from support import ID, SHORT, play_parallel
+from support import ID, SHORT, learning_curve, play_parallel
 
 MARKET = SHORT | {
     "choice": "softmax",
@@ -242,3 +243,10 @@ def test_a_market_that_lacks_its_features_is_refused():
         simulate([firm, "DG", "DG"])
     with pytest.raises(ValueError, match=r"through from_torch\(network, env\)"):
         simulate([actor(), "DG"])
+
+
+def test_the_single_file_ippo_learns_and_logs(tmp_path):
+    first, *_, last = learning_curve("ippo.py", "--rounds", 900_000, "--tensorboard", tmp_path)
+    assert first < 0.35 < 0.42 < last
+    logged = EventAccumulator(str(tmp_path)).Reload().Scalars("share_against_greedy")
+    assert logged[-1].value == pytest.approx(last, abs=0.001)

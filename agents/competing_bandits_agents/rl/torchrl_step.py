@@ -31,7 +31,11 @@ class TorchRLStep:
         self._scores, self._n_arms = scores[0] if scores else None, layers(env)[-1].config.n_arms
         blank = env.fake_tensordict().exclude("next").cpu().zero_()
         self._blank = blank.reshape(-1)[0] if blank.batch_dims else blank
-        self._state_keys = [key[1:] for key in outputs if key[0] == "next"]
+        if "state" in policy.in_keys:
+            raise ValueError("This policy reads state, but a firm has only its observation.")
+        with torch.no_grad():  # BenchMARL's models do not declare the state that they pass on
+            passed_on = policy(self._blank.expand(2).clone()).get("next", None)
+        self._state_keys = [] if passed_on is None else sorted(map(_as_tuple, passed_on.keys(True, True)))
         self._seen_keys = [
             key for key in map(_as_tuple, self._blank.keys(True, True)) if key[-1] == "observation"
         ]
