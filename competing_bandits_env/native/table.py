@@ -64,6 +64,10 @@ class Table:
                 self[name][..., :room] = contents
                 self.rows[name]["length"] = in_use if name in resized else length
 
+    def arrays(self) -> list[NDArray[Any]]:
+        """The structures and their arrays, less any tables that they point to."""
+        return [self.rows, *(each for each in self._targets.values() if not isinstance(each, Table))]
+
     def _element(self, name: str) -> np.dtype[Any]:
         return element_of(self._struct, name)
 
