@@ -16,7 +16,8 @@ from competing_bandits_env.usercode.chance import Source, reseeded
 from competing_bandits_env.usercode.reach import Reach, Variable
 
 MAX_COPIED_BYTES = 10**6
-_lock = threading.RLock()
+#: Held while a copy's values stand in for the user's.
+variables_lock = threading.RLock()
 
 
 @dataclass
@@ -60,7 +61,7 @@ class Copier:
     def fresh(self, seed: int) -> Copy:
         """A copy of the subject as the user holds it, with each of its generators seeded anew."""
         seeded = {id(old): reseeded(old, [seed, 3 + at]) for at, old in enumerate(self.reach.generators)}
-        with _lock:
+        with variables_lock:
             return self.duplicate(Copy(self.subject, self._current()), seeded)
 
     def duplicate(self, original: Copy, replaced: dict[int, Any] | None = None) -> Copy:
@@ -70,7 +71,7 @@ class Copier:
     @contextlib.contextmanager
     def borrowing(self, sources: Sequence[Source]) -> Iterator[None]:
         """Let copies take turns in the variables and generators, and give the user's back afterwards."""
-        with _lock:
+        with variables_lock:
             originals, states = self._current(), [source.save() for source in sources]
             try:
                 yield

@@ -4,7 +4,7 @@ import copy
 import hashlib
 import io
 import pickle
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -76,4 +76,11 @@ class _CodePickler(cloudpickle.Pickler):
             unused = ("__builtins__", "__loader__", "__spec__")
             state = {name: held for name, held in vars(value).items() if name not in unused}
             return ModuleType, (value.__name__,), state
+        if isinstance(value, CodeType):  # cloudpickle drops its file's name, which errors and warnings show
+            make, parts = self.dispatch_table[CodeType](value)
+            return _in_file, (value.co_filename, make, parts)
         return super().reducer_override(value)
+
+
+def _in_file(name: str, make: Any, parts: Any) -> CodeType:
+    return make(*parts).replace(co_filename=name)

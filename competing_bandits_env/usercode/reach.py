@@ -78,20 +78,29 @@ class Reach:
 
     An object of ours may say what it stands for with a method `made_of`.
 
+    Args:
+        exact: Whether to go into logs too, and give a pickled copy the same digest.
+
     Attributes:
         digest: A hash that is the same in every process, and leaves out logs.
         size: Roughly what a copy would cost, in bytes.
         names: The names that the user's code uses.
         variables: The variables that can affect it.
         logs: Those that it only adds to.
+        has_own_logs: Whether it also has attributes that it only adds to.
         fixtures: What it holds that cannot be copied, such as modules and open files.
         generators: The random generators that it holds.
         called_generators: Those whose methods it holds, as with `np.random.beta`.
+        modules: The names of the user's modules that it uses.
+        libraries: Those of all other modules.
         texts: Its text, which may name files. True where that is an option or a variable, not a constant.
     """
 
-    def __init__(self, root: Any) -> None:
-        self.names, self.size = Names(), 0
+    def __init__(self, root: Any, exact: bool = False) -> None:
+        self.names, self.size, self._exact = Names(), 0, exact
+        self.has_own_logs = False
+        self.modules: set[str] = set()
+        self.libraries: set[str] = set()
         self.variables: list[Variable] = []
         self.logs: list[Variable] = []
         self.fixtures: list[Any] = []
@@ -107,7 +116,8 @@ class Reach:
                 self._visit(self._pending.popleft())
             else:  # data comes last, when the code has shown which of it is only a log
                 self._visit_data(*self._data.popleft())
-        self.variables += [log for log in self.logs if id(log.get()) in self._seen]  # read under another name
+        if not exact:  # a log may be read under another name
+            self.variables += [log for log in self.logs if id(log.get()) in self._seen]
         self.logs = [log for log in self.logs if log not in self.variables]
         self.digest = self._hash.hexdigest()
 
@@ -131,9 +141,11 @@ class Reach:
         is_log = is_log and not isinstance(value, (ModuleType, *GENERATORS))
         if isinstance(held, Variable):
             (self.logs if is_log else self.variables).append(held)
-        if not (is_log and isinstance(value, _PLAIN_DATA)):
+        else:
+            self.has_own_logs |= is_log
+        if self._exact or not (is_log and isinstance(value, _PLAIN_DATA)):
             self._note(name)
-            self._pending.append(type(value) if is_log else value)
+            self._pending.append(type(value) if is_log and not self._exact else value)
         if is_log and hasattr(value, "fileno"):
             self.fixtures.append(value)
 
@@ -153,6 +165,7 @@ class Reach:
         kind, torch = type(value), sys.modules.get("torch")
         if torch and isinstance(value, torch.Tensor):
             self.fixtures += [value] * (not value.is_leaf)
+            self.libraries.add("torch")
             dense = value.detach().cpu().to_dense()
             return [(dense.float() if dense.dtype == torch.bfloat16 else dense).numpy()]
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
@@ -171,6 +184,7 @@ class Reach:
         if isinstance(value, ModuleType):
             self.fixtures.append(value)
             self._note(None if is_users(vars(value)) else value.__name__)
+            self._use(value.__name__, is_users(vars(value)))
             return []
         if isinstance(value, type):
             return self._class_parts(value)
@@ -218,15 +232,20 @@ class Reach:
             state = None
         return [kind, arguments, state, list(items or ()), list(pairs or ())]
 
+    def _use(self, module: str | None, is_own: bool) -> None:
+        if is_own or not self._is_home(module):
+            (self.modules if is_own else self.libraries).add(module or "__main__")
+
     def _is_home(self, module: str | None) -> bool:
         return module in self._homes and not is_ours(module)
 
     def _class_parts(self, kind: type) -> Iterable[Any]:
         self._note(kind.__qualname__)
+        self._use(kind.__module__, is_users_class(kind))
         if not (is_users_class(kind) or self._is_home(kind.__module__)):
             return []
         parts: list[Any] = list(kind.__bases__)
-        for name, value in vars(kind).items():
+        for name, value in sorted(vars(kind).items()) if self._exact else vars(kind).items():
             if isinstance(
                 value, FunctionType | property | staticmethod | classmethod | functools.cached_property
             ):
@@ -244,6 +263,7 @@ class Reach:
     def _function_parts(self, function: FunctionType) -> Iterable[Any]:
         code, scope = function.__code__, function.__globals__
         self._note(code.co_name)
+        self._use(scope.get("__name__"), is_users(scope))
         if not (is_users(scope) or self._is_home(scope.get("__name__"))):
             return [variable_of(function, name).get() for name in code.co_freevars]  # it may wrap the user's
         names = names_in(code)
@@ -262,8 +282,9 @@ class Reach:
             self._add(Variable(vars(function), name))
         parts = [part for path in names.paths for part in self._follow(function, path)]
         for module in _imported_by(function):
+            self._use(module.__name__, is_users(vars(module)))
             self._open(module, names)
-        if SOURCE_HASH in scope:  # which, unlike bytecode, is the same under every version of Python
+        if SOURCE_HASH in scope and not self._exact:  # it is the same under every version of Python
             self._note(scope[SOURCE_HASH], code.co_firstlineno)
             return parts
         return [code, *parts]

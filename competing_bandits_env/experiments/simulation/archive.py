@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.result import Result
-from competing_bandits_env.experiments.simulation.run import play_games
+from competing_bandits_env.experiments.simulation.api import play_games
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy
 

@@ -1,126 +1,33 @@
 """Playing many games to their end, on all cores."""
 
+import contextlib
 import functools
+import math
 import os
 import threading
-from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from competing_bandits_env.checks import check_count, check_names, check_seed
-from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.result import Result, Trajectories
+from competing_bandits_env.experiments.simulation.chunks import Chunks
+from competing_bandits_env.experiments.simulation.helpers import helpers_worth_having, helping
 from competing_bandits_env.market import limits
-from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
+from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.memory import room_for
 from competing_bandits_env.market.observation import observation_size
 from competing_bandits_env.market.state import OVER
 from competing_bandits_env.market.trace import trace_bytes, trace_points, traced_rounds
-from competing_bandits_env.policy import BasePolicy, BatchPolicy, CompiledPolicy, PolicyLike, make_policy
+from competing_bandits_env.policy import BasePolicy, BatchPolicy, CompiledPolicy
 from competing_bandits_env.policy.games import Games
-from competing_bandits_env.policy.registry import make_policies
+from competing_bandits_env.usercode.shipment import ship
 
-_ARGUMENTS = ("n_games", "seed", "workers", "trajectories", "details", "config")
-_CHUNK_BYTES = 2**24
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during `simulate`. `result` holds the games that had finished."""
-
-    def __init__(self, result: Result) -> None:
-        super().__init__(f"Stopped after {result.n_games:,} games, which are in this exception's .result")
-        self.result = result
+CHUNK_BYTES = 2**24
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def simulate(
-    firms: Sequence[PolicyLike],
-    n_games: int = 1000,
-    *,
-    seed: int | None = 0,
-    workers: int | None = None,
-    trajectories: bool | int = False,
-    details: bool = False,
-    config: MarketConfig | None = None,
-    **settings: Any,
-) -> Result:
-    """Play `n_games` games between policies.
-
-    Game `i` has the same means and rewards whoever plays it, so results under one seed can be compared game
-    by game.
-
-    Args:
-        firms: One policy for each firm, in any form that `make_policy` accepts.
-        n_games: How many games to play.
-        seed: Fixes every result. None draws a fresh seed, which the result records.
-        workers: Threads to use; all cores by default. It never changes a result. Policies that are not
-            compiled run in the calling thread.
-        trajectories: True keeps the course of every game, and a number keeps one point in that many rounds.
-        details: Whether to keep each game's true means, and each firm's pulls and rewards for each arm.
-        config: Settings to start from.
-        **settings: Any of `MarketConfig`'s.
-
-    Raises:
-        Interrupted: On Ctrl-C, with the games that had finished.
-    """
-    check_names("setting", settings, (*SETTINGS, *_ARGUMENTS))
-    policies = make_policies("firms", firms)
-    config = resolve_config(config, settings, len(policies))
-    n_games = check_count("n_games", n_games, 1, limits.MAX_GAMES)
-    every = int(trajectories) if isinstance(trajectories, bool | np.bool_) else trajectories
-    every = check_count("trajectories", every, 0, 3 * limits.MAX_ROUNDS)
-    result = play_games(
-        policies, config, check_seed(seed), range(n_games), check_workers(workers), every, details
-    )
-    if result.oracle and config.has_user_code:  # which the caller may change before asking for the regret
-        return _with_oracle(result, result.oracle(result.game).select)
-    return result
-
-
-def play_games(
-    policies: Sequence[BasePolicy],
-    config: MarketConfig,
-    seed: int,
-    games: range,
-    workers: int | None = None,
-    every: int = 0,
-    details: bool = False,
-) -> Result:
-    """`simulate`, for arguments that have been checked and any stretch of a seed's games."""
-    run = _Run(list(policies), config, games, seed, min(every, config.n_rounds), details)
-    if config.externality is not None:
-        run.result = _with_oracle(run.result, functools.partial(_as_oracle, config, seed, workers, every))
-    try:
-        run.play(
-            (workers or available_cores()) if all(isinstance(p, CompiledPolicy) for p in policies) else 1
-        )
-    except KeyboardInterrupt:
-        raise Interrupted(run.result.select(run.finished)) from None
-    return run.result
-
-
-def _with_oracle(result: Result, oracle: Any) -> Result:
-    kept = result.trajectories
-    return replace(result, oracle=oracle, trajectories=kept and replace(kept, oracle=oracle))
-
-
-def _as_oracle(config: MarketConfig, seed: int, workers: int | None, every: int, games: Any) -> Result:
-    """The same games with every firm the oracle. A study asks for them again for each of its line-ups."""
-    stretch = range(games.min(), games.max() + 1)
-    is_small = len(stretch) * (result_bytes(config, False) + trace_bytes(config, every)) < _CHUNK_BYTES
-    play = _recent_oracles if is_small and not config.has_user_code else _recent_oracles.__wrapped__
-    return play(config, seed, stretch, workers, every).select(games - stretch.start)
-
-
-@functools.lru_cache(8)
-def _recent_oracles(config: MarketConfig, *arguments: Any) -> Result:
-    return play_games([make_policy("oracle")] * config.n_firms, config, *arguments)
 
 
 def result_bytes(config: MarketConfig, details: bool) -> int:
@@ -128,7 +35,14 @@ def result_bytes(config: MarketConfig, details: bool) -> int:
     return 8 * (config.n_firms + 5 + details * config.n_arms * (1 + 2 * config.n_firms))
 
 
-class _Run:
+def _play_as_helper(first: int, seed: int, every: int, details: bool, sent: list[Any], chunk: range) -> Any:
+    config, *policies = sent
+    run = Run(policies, config, range(first + chunk.start, first + chunk.stop), seed, every, details)
+    run.play(1)
+    return run.arrays()
+
+
+class Run:
     """One simulation. Workers take chunks of games in turn and write into the shared result."""
 
     def __init__(
@@ -197,18 +111,47 @@ class _Run:
         each = room_for(
             config, memory, observation_size(config, "public"), self._every, self._details
         ).n_bytes
-        return max(1, min(wanted, n_games, _CHUNK_BYTES // each))
+        return max(1, min(wanted, n_games, CHUNK_BYTES // each))
 
     def play(self, workers: int) -> None:
-        size = self._chunk_size(workers)
-        starts = range(0, self.result.n_games, size)
-        queue, workers = iter(starts), min(workers, len(starts))
+        size, n_games = self._chunk_size(workers), self.result.n_games
+        chunks = Chunks(n_games, size)
         first = self._new_games(size)  # here, so that Ctrl-C can stop a compilation
+        first.play()  # no game has started, so this only loads the loop
+        if all(isinstance(policy, CompiledPolicy) for policy in self._policies):
+            return self._play_on_threads(min(workers, math.ceil(n_games / size)), chunks, size, first)
+        with self._helpers(workers, chunks):
+            self._work(chunks, size, first)
+
+    def _helpers(self, workers: int, chunks: Chunks) -> contextlib.AbstractContextManager[None]:
+        result = self.result
+        rounds = result.n_games * self._config.n_rounds
+        # A batched policy gains little, and may round differently in chunks of another size.
+        is_batched = any(isinstance(policy, BatchPolicy) for policy in self._policies)
+        wanted = 0 if is_batched else helpers_worth_having(workers, result.n_games, rounds)
+        if not (wanted and (shipment := ship([self._config, *self._policies]))):
+            return contextlib.nullcontext()
+        play = functools.partial(
+            _play_as_helper, int(result.game[0]), result.seed, self._every, self._details
+        )
+        return helping(wanted, rounds, shipment, play, chunks, self._keep)
+
+    def arrays(self) -> list[Any]:
+        """All that playing fills in, with a row for each game."""
+        records = [self.result, *filter(None, [self.result.trajectories])]
+        held = [value for record in records for name, value in vars(record).items() if name != "rounds"]
+        return [value for value in held if isinstance(value, np.ndarray)] + [self.finished]
+
+    def _keep(self, chunk: range, arrays: list[Any]) -> None:
+        for whole, part in zip(self.arrays(), arrays, strict=True):
+            whole[chunk.start : chunk.stop] = part
+
+    def _play_on_threads(self, workers: int, chunks: Chunks, size: int, first: Games) -> None:
         if workers == 1:
-            return self._work(queue, size, first)
+            return self._work(chunks, size, first)
         with ThreadPoolExecutor(workers) as pool:
             try:
-                tasks = [pool.submit(self._work, queue, size, None if n else first) for n in range(workers)]
+                tasks = [pool.submit(self._work, chunks, size, None if n else first) for n in range(workers)]
                 while not all(task.done() for task in tasks):
                     for task in wait(tasks, 0.1, FIRST_EXCEPTION).done:
                         task.result()
@@ -226,17 +169,15 @@ class _Run:
             details=self._details,
         )
 
-    def _work(self, queue: Iterator[int], size: int, games: Games | None) -> None:
+    def _work(self, chunks: Chunks, size: int, games: Games | None) -> None:
         games = games or self._new_games(size)
-        for start in queue:
-            if self._stop.is_set():
-                return
-            indices = self.result.game[start : start + size]
+        while not self._stop.is_set() and (chunk := chunks.take()):
+            indices = self.result.game[chunk.start : chunk.stop]
             games.start(self.result.seed, indices, slice(len(indices)))
             try:
                 games.play(self._stop.is_set)
             finally:
-                self._collect(games, start, len(indices))
+                self._collect(games, chunk.start, len(chunk))
 
     def _collect(self, games: Games, start: int, count: int) -> None:
         result, config, rows = self.result, self._config, slice(start, start + count)

@@ -1,0 +1,110 @@
+"""`simulate`: checking its arguments, and completing its result."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from competing_bandits_env.checks import check_count, check_names, check_seed
+from competing_bandits_env.experiments.arguments import check_workers
+from competing_bandits_env.experiments.result import Result
+from competing_bandits_env.experiments.simulation.run import CHUNK_BYTES, Run, available_cores, result_bytes
+from competing_bandits_env.market import limits
+from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
+from competing_bandits_env.market.trace import trace_bytes
+from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
+from competing_bandits_env.policy.registry import make_policies
+
+_ARGUMENTS = ("n_games", "seed", "workers", "trajectories", "details", "config")
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during `simulate`. `result` holds the games that had finished."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(f"Stopped after {result.n_games:,} games, which are in this exception's .result")
+        self.result = result
+
+
+def simulate(
+    firms: Sequence[PolicyLike],
+    n_games: int = 1000,
+    *,
+    seed: int | None = 0,
+    workers: int | None = None,
+    trajectories: bool | int = False,
+    details: bool = False,
+    config: MarketConfig | None = None,
+    **settings: Any,
+) -> Result:
+    """Play `n_games` games between policies.
+
+    Game `i` has the same means and rewards whoever plays it, so results under one seed can be compared game
+    by game.
+
+    Args:
+        firms: One policy for each firm, in any form that `make_policy` accepts.
+        n_games: How many games to play.
+        seed: Fixes every result. None draws a fresh seed, which the result records.
+        workers: Cores to use; all by default. It never changes a result. A batched policy runs in the
+            calling thread, and so does a plain one that prints or keeps a log.
+        trajectories: True keeps the course of every game, and a number keeps one point in that many rounds.
+        details: Whether to keep each game's true means, and each firm's pulls and rewards for each arm.
+        config: Settings to start from.
+        **settings: Any of `MarketConfig`'s.
+
+    Raises:
+        Interrupted: On Ctrl-C, with the games that had finished.
+    """
+    check_names("setting", settings, (*SETTINGS, *_ARGUMENTS))
+    policies = make_policies("firms", firms)
+    config = resolve_config(config, settings, len(policies))
+    n_games = check_count("n_games", n_games, 1, limits.MAX_GAMES)
+    every = int(trajectories) if isinstance(trajectories, bool | np.bool_) else trajectories
+    every = check_count("trajectories", every, 0, 3 * limits.MAX_ROUNDS)
+    result = play_games(
+        policies, config, check_seed(seed), range(n_games), check_workers(workers), every, details
+    )
+    if result.oracle and config.has_user_code:  # which the caller may change before asking for the regret
+        return _with_oracle(result, result.oracle(result.game).select)
+    return result
+
+
+def play_games(
+    policies: Sequence[BasePolicy],
+    config: MarketConfig,
+    seed: int,
+    games: range,
+    workers: int | None = None,
+    every: int = 0,
+    details: bool = False,
+) -> Result:
+    """`simulate`, for arguments that have been checked and any stretch of a seed's games."""
+    run = Run(list(policies), config, games, seed, min(every, config.n_rounds), details)
+    if config.externality is not None:
+        run.result = _with_oracle(run.result, functools.partial(_as_oracle, config, seed, workers, every))
+    try:
+        run.play(workers or available_cores())
+    except KeyboardInterrupt:
+        raise Interrupted(run.result.select(run.finished.copy())) from None
+    return run.result
+
+
+def _with_oracle(result: Result, oracle: Any) -> Result:
+    kept = result.trajectories
+    return replace(result, oracle=oracle, trajectories=kept and replace(kept, oracle=oracle))
+
+
+def _as_oracle(config: MarketConfig, seed: int, workers: int | None, every: int, games: Any) -> Result:
+    """The same games with every firm the oracle. A study asks for them again for each of its line-ups."""
+    stretch = range(games.min(), games.max() + 1)
+    is_small = len(stretch) * (result_bytes(config, False) + trace_bytes(config, every)) < CHUNK_BYTES
+    play = _recent_oracles if is_small and not config.has_user_code else _recent_oracles.__wrapped__
+    return play(config, seed, stretch, workers, every).select(games - stretch.start)
+
+
+@functools.lru_cache(8)
+def _recent_oracles(config: MarketConfig, *arguments: Any) -> Result:
+    return play_games([make_policy("oracle")] * config.n_firms, config, *arguments)
