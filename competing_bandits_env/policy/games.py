@@ -1,6 +1,7 @@
 """A batch of games with policies in its seats. Every interface is a view of one."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -35,6 +36,7 @@ from competing_bandits_env.market.state import (
 from competing_bandits_env.native.table import Table
 from competing_bandits_env.policy.base import BasePolicy, CompiledPolicy, check_policy
 from competing_bandits_env.policy.drivers import make_driver
+from competing_bandits_env.policy.drivers.lookahead import Lookahead, can_look_ahead
 from competing_bandits_env.policy.pools import Pool
 from competing_bandits_env.policy.strategies import describe_strategy, policy_failure
 from competing_bandits_env.policy.views import FirmColumns
@@ -42,7 +44,9 @@ from competing_bandits_env.usercode.parcel import Parcel
 
 # Arm-steps that one compiled call may play. Ctrl-C is noticed between calls.
 _WORK_PER_CALL = 2**20
-_BOUND = ("actions", "reports", "markets", "_strategies", "_asked", "_n_asked", "_n_needing_means", "columns")
+# Calls of Python policies within one step of several games, after which batched ones start to look ahead.
+_STALL = 64
+_BOUND = ("actions", "reports", "markets", "_askers", "_asked", "_n_asked", "_n_needing_means", "columns")
 
 
 class Games(Readings):
@@ -148,6 +152,7 @@ class Games(Readings):
         self._n_needing_means = self.batch["n_needing_means"].data
         for driver in self._drivers.values():
             driver.bind(self.configs[0], self.columns)
+        self._askers = self._drivers
         share_log(self.games, self.firms)
         self.refresh_policies(described)
 
@@ -219,14 +224,21 @@ class Games(Readings):
     def play(self, stop: Callable[[], bool] | None = None) -> None:
         """Play until every game is over or waits for a learner, or until `stop()` is true."""
         run = engine.run.call
-        while True:
+        for calls in itertools.count():
             try:
                 waiting = run(self.address, 0)
             except Exception as error:
                 raise self.failure(error) from None
             if not waiting or (stop and stop()):
                 return
+            if calls == _STALL and self._askers is self._drivers and self.n_learners and self.n_slots > 1:
+                self._askers = {index: self._with_lookahead(each) for index, each in self._drivers.items()}
             self.answer()
+
+    def _with_lookahead(self, driver: Any) -> Any:
+        if can_look_ahead(driver.policy, self.configs, self._room.n_bytes):
+            return Lookahead(driver, self.configs[0], self.batch, self.games, self.firms)
+        return driver
 
     def play_until(self, last_round: int) -> None:
         """Play games without learners up to a round. A later call goes on from there."""
@@ -250,7 +262,7 @@ class Games(Readings):
         if count := self._n_asked[0]:
             rows = self._asked[:count]
             strategies = self.columns["strategy"][rows] if len(self._drivers) > 1 else None
-            for strategy, driver in self._drivers.items():
+            for strategy, driver in self._askers.items():
                 if len(own := rows.copy() if strategies is None else rows[strategies == strategy]):
                     driver.act(own)
 
