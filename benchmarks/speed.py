@@ -1,4 +1,7 @@
-"""Time each interface beside its peer, in one run: python benchmarks/speed.py"""
+"""Time each interface beside its peer, in one run: python benchmarks/speed.py [WORD ...]
+
+With words, it times only the rows whose names hold one of them.
+"""
 
 import itertools
 import os
@@ -10,7 +13,18 @@ import time
 import gymnasium
 import numpy as np
 from pettingzoo.classic.rps import rps
-from timing import Job, parallel_steps, rates, show, simulated_rounds, single_steps, vector_steps
+from timing import (
+    Job,
+    own_batched,
+    own_policy,
+    parallel_steps,
+    rates,
+    show,
+    simulated_rounds,
+    single_steps,
+    vector_rounds,
+    vector_steps,
+)
 
 from competing_bandits_env import competing_bandits_v0
 
@@ -64,6 +78,20 @@ def comparisons() -> list[tuple[str, Job, str, Job, float]]:
             vector_steps(gymnasium.make_vec("CartPole-v1", 1024), 2100),
             1,
         ),
+        (
+            "`make_vec`, 100,000 envs",
+            vector_steps(gymnasium.make_vec(ID, 100_000, **EVEN_MARKET), 50),
+            "1024 envs",
+            vector_steps(gymnasium.make_vec(ID, 1024, **EVEN_MARKET), 2100),
+            0.75,
+        ),
+        (
+            "`make_vec` with a batched rival, in rounds",
+            vector_rounds(gymnasium.make_vec(ID, 1024, rivals=[own_batched]), 2100),
+            "the same at `choice_epsilon=1`",
+            vector_rounds(gymnasium.make_vec(ID, 1024, **EVEN_MARKET | {"rivals": [own_batched]}), 2100),
+            0.5,
+        ),
         ("`simulate`, thompson against thompson, one core", simulated_rounds(samplers, 2000), *baseline, 4),
         (
             "`simulate`, greedy against greedy, one core",
@@ -78,6 +106,13 @@ def comparisons() -> list[tuple[str, Job, str, Job, float]]:
             "`workers=1`",
             simulated_rounds(samplers, 8000),
             1.8,
+        ),
+        (
+            "A plain Python policy, `workers=2`",
+            simulated_rounds([own_policy] * 2, 256, 2),
+            "`workers=1`",
+            simulated_rounds([own_policy] * 2, 256),
+            1.7,
         ),
     ]
 
@@ -99,9 +134,13 @@ def start_up_seconds() -> tuple[float, float]:
 def main() -> None:
     print("| Ours | Speed | Peer | Its speed | Ratio | Target |\n|---|---|---|---|---|---|")
     for ours, our_job, peer, peer_job, target in comparisons():
+        if sys.argv[1:] and not any(word in ours for word in sys.argv[1:]):
+            continue
         rate = rates({"ours": our_job, "peer": peer_job})
         ratio = rate["ours"] / rate["peer"]
         print(f"| {ours} | {show(rate['ours'])} | {peer} | {show(rate['peer'])} | {ratio:.2f}x | {target}x |")
+    if sys.argv[1:]:
+        return
 
     pairs = {f"{a} against {b}": [a, b] for a, b in itertools.combinations_with_replacement(CLASSIC, 2)}
     rate = rates(

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from competing_bandits_env import simulate
+from competing_bandits_env import batched, simulate
+from competing_bandits_env.market.observation import layout_of
 
 #: A piece of work. It returns how many units (steps or rounds) it did.
 Job = Callable[[], int]
@@ -69,6 +70,32 @@ def vector_steps(envs: Any, steps: int) -> Job:
         return steps * envs.num_envs
 
     return job
+
+
+def vector_rounds(envs: Any, steps: int) -> Job:
+    """All firms' rounds, with a greedy learner. A step lasts until that learner next has a customer."""
+    means = layout_of(envs.unwrapped.config).positions()["mean"]
+    latest = list(envs.reset(seed=0))
+
+    def job() -> int:
+        (observations, infos), rounds = latest, 0
+        for _ in range(steps):
+            before = infos["round"]
+            observations, *_, infos = envs.step(observations[:, means].argmax(axis=1))
+            rounds += (infos["round"] - before).clip(0).sum()
+        latest[:] = observations, infos
+        return int(rounds)
+
+    return job
+
+
+def own_policy(firm: Any) -> Any:
+    return ((firm.successes + 1) / (firm.pulls + 2)).argmax()
+
+
+@batched
+def own_batched(firms: Any) -> Any:
+    return ((firms.successes + 1) / (firms.pulls + 2)).argmax(axis=1)
 
 
 def simulated_rounds(firms: list[Any], n_games: int, workers: int = 1, **settings: Any) -> Job:

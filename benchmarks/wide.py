@@ -5,12 +5,23 @@ from collections.abc import Iterator
 from typing import Any
 
 import gymnasium
-from timing import Job, parallel_steps, rates, show, simulated_rounds, single_steps, vector_steps
+from timing import (
+    Job,
+    own_batched,
+    own_policy,
+    parallel_steps,
+    rates,
+    show,
+    simulated_rounds,
+    single_steps,
+    vector_steps,
+)
 
-from competing_bandits_env import Player, batched, competing_bandits_v0, compiled
+from competing_bandits_env import Player, competing_bandits_v0, compiled, tournament
 
 ID = "CompetingBandits-v0"
 EVEN = {"choice": "hardmax_random", "choice_epsilon": 1.0}
+REPEATS = 2  # after a warm-up. This looks for large gaps, and `speed.py` for small ones
 POLICIES = (
     *("greedy", "epsilon_greedy", "thompson", "bayes_index", "ucb", "explore_then_commit"),
     *("balanced", "balanced_elimination", "oracle", "random", "ppo_heavy_tail"),
@@ -20,21 +31,12 @@ POLICIES = (
 Rows = Iterator[tuple[str, dict[str, Job]]]
 
 
-def own_policy(firm: Any) -> Any:
-    return ((firm.successes + 1) / (firm.pulls + 2)).argmax()
-
-
-@batched
-def own_batched(firms: Any) -> Any:
-    return ((firms.successes + 1) / (firms.pulls + 2)).argmax(axis=1)
-
-
 def policies() -> Rows:
     """Rounds of `simulate`, with each policy against itself"""
     sizes = {2: 200, 10: 200, 100: 50, 1000: 10}
     for name in POLICIES:
         yield f"`{name}`", {f"{k} arms": simulated_rounds([name] * 2, n, n_arms=k) for k, n in sizes.items()}
-    own = {"plain": (own_policy, 0.05), "batched": (own_batched, 5), "compiled": (compiled(own_policy), 1)}
+    own = {"plain": (own_policy, 0.05), "batched": (own_batched, 2), "compiled": (compiled(own_policy), 1)}
     for name, (policy, scale) in own.items():
         jobs = {k: simulated_rounds([policy] * 2, max(int(n * scale), 4), n_arms=k) for k, n in sizes.items()}
         yield f"Your own greedy, {name}", {f"{k} arms": job for k, job in jobs.items()}
@@ -128,14 +130,43 @@ def vectors() -> Rows:
         yield name, {f"{n:,} envs": vector_steps(envs[n], count) for n, count in steps.items()}
 
 
+def many_markets() -> Rows:
+    """Customers of `vector_env`, in which every firm is a learner"""
+    for n_firms in (2, 10, 100):
+        jobs = {}
+        for n_markets in (1, 32, 1024, min(100_000, 10**6 // n_firms)):
+            envs = competing_bandits_v0.vector_env(n_markets, n_firms=n_firms, warm_start=0)
+            name = f"{n_markets:,} markets" if n_markets <= 1024 else "100,000, or 10⁶ firms in all"
+            jobs[name] = vector_steps(envs, min(max(10**6 // (n_markets * n_firms), 4), 2000))
+        yield f"{n_firms} firms", jobs
+
+
+def _tournament_rounds(n_policies: int, n_firms: int) -> Job:
+    def job() -> int:
+        played = tournament(POLICIES[:n_policies], 100, workers=1, n_firms=n_firms, horizon=500)
+        played.pure_equilibria()
+        return sum(result.n_games * result.config.n_rounds for result in played.results.values())
+
+    return job
+
+
+def tournaments() -> Rows:
+    """Rounds of `tournament`, with 100 short games of each line-up and the time to solve it"""
+    for n_policies in (2, 3):
+        yield (
+            f"{n_policies} policies",
+            {f"{n} firms": _tournament_rounds(n_policies, n) for n in (2, 3, 4, 5)},
+        )
+
+
 def main() -> None:
-    for section in (policies, markets, environments, vectors):
+    for section in (policies, markets, environments, vectors, many_markets, tournaments):
         if sys.argv[1:] and section.__name__ not in sys.argv:
             continue
         for index, (name, jobs) in enumerate(section()):
             if index == 0:
                 print(f"\n{section.__doc__}:\n\n| | {' | '.join(jobs)} |\n|---|{'---|' * len(jobs)}")
-            print(f"| {name} | {' | '.join(map(show, rates(jobs, 3).values()))} |", flush=True)
+            print(f"| {name} | {' | '.join(map(show, rates(jobs, REPEATS).values()))} |", flush=True)
 
 
 if __name__ == "__main__":
