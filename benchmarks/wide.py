@@ -21,7 +21,6 @@ from competing_bandits_env import Player, competing_bandits_v0, compiled, tourna
 
 ID = "CompetingBandits-v0"
 EVEN = {"choice": "hardmax_random", "choice_epsilon": 1.0}
-REPEATS = 2  # after a warm-up. This looks for large gaps, and `speed.py` for small ones
 POLICIES = (
     *("greedy", "epsilon_greedy", "thompson", "bayes_index", "ucb", "explore_then_commit"),
     *("balanced", "balanced_elimination", "oracle", "random", "ppo_heavy_tail"),
@@ -36,7 +35,7 @@ def policies() -> Rows:
     sizes = {2: 200, 10: 200, 100: 50, 1000: 10}
     for name in POLICIES:
         yield f"`{name}`", {f"{k} arms": simulated_rounds([name] * 2, n, n_arms=k) for k, n in sizes.items()}
-    own = {"plain": (own_policy, 0.05), "batched": (own_batched, 2), "compiled": (compiled(own_policy), 1)}
+    own = {"plain": (own_policy, 0.05), "batched": (own_batched, 5), "compiled": (compiled(own_policy), 1)}
     for name, (policy, scale) in own.items():
         jobs = {k: simulated_rounds([policy] * 2, max(int(n * scale), 4), n_arms=k) for k, n in sizes.items()}
         yield f"Your own greedy, {name}", {f"{k} arms": job for k, job in jobs.items()}
@@ -131,12 +130,12 @@ def vectors() -> Rows:
 
 
 def many_markets() -> Rows:
-    """Customers of `vector_env`, in which every firm is a learner"""
+    """Customers of `vector_env`, with every firm a learner, by the number of markets"""
     for n_firms in (2, 10, 100):
         jobs = {}
         for n_markets in (1, 32, 1024, min(100_000, 10**6 // n_firms)):
             envs = competing_bandits_v0.vector_env(n_markets, n_firms=n_firms, warm_start=0)
-            name = f"{n_markets:,} markets" if n_markets <= 1024 else "100,000, or 10⁶ firms in all"
+            name = f"{n_markets:,}" if n_markets <= 1024 else "100,000 (10,000 of 100 firms)"
             jobs[name] = vector_steps(envs, min(max(10**6 // (n_markets * n_firms), 4), 2000))
         yield f"{n_firms} firms", jobs
 
@@ -145,7 +144,11 @@ def _tournament_rounds(n_policies: int, n_firms: int) -> Job:
     def job() -> int:
         played = tournament(POLICIES[:n_policies], 100, workers=1, n_firms=n_firms, horizon=500)
         played.pure_equilibria()
-        return sum(result.n_games * result.config.n_rounds for result in played.results.values())
+        return sum(
+            result.n_games * result.config.n_rounds
+            for each in played.evidence.results.values()
+            for result in each
+        )
 
     return job
 
@@ -166,7 +169,7 @@ def main() -> None:
         for index, (name, jobs) in enumerate(section()):
             if index == 0:
                 print(f"\n{section.__doc__}:\n\n| | {' | '.join(jobs)} |\n|---|{'---|' * len(jobs)}")
-            print(f"| {name} | {' | '.join(map(show, rates(jobs, REPEATS).values()))} |", flush=True)
+            print(f"| {name} | {' | '.join(map(show, rates(jobs, 3).values()))} |", flush=True)
 
 
 if __name__ == "__main__":
