@@ -235,6 +235,18 @@ def test_small_runs_start_no_process():
     assert run_python(program) == "False\n"
 
 
+def run_script(folder, script):
+    """What it printed, once it and all that it started have closed their output."""
+    (folder / "script.py").write_text(textwrap.dedent(script), encoding="utf-8")
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "start_new_session": True}
+    with subprocess.Popen([sys.executable, folder / "script.py"], text=True, **options) as process:
+        try:
+            return process.communicate(timeout=90)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+
+
 @pytest.mark.skipif(os.name != "posix", reason="it signals a process group")
 def test_a_script_with_no_guard_runs_once_and_stops_at_ctrl_c(tmp_path):
     (tmp_path / "params.py").write_text("print('imported')\nARM = 0", encoding="utf-8")
@@ -257,12 +269,28 @@ def test_a_script_with_no_guard_runs_once_and_stops_at_ctrl_c(tmp_path):
         except KeyboardInterrupt as stopped:
             print(set(stopped.result.total_reward.tolist()), 128 <= stopped.result.n_games < 10**5)
     """
-    (tmp_path / "script.py").write_text(textwrap.dedent(script), encoding="utf-8")
-    done = subprocess.run(
-        [sys.executable, tmp_path / "script.py"],
-        capture_output=True,
-        text=True,
-        start_new_session=True,
-        timeout=200,
-    )
-    assert (done.stdout, done.stderr) == ("imported\n{100} True\n", "")
+    assert run_script(tmp_path, script) == "imported\n{100} True\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it signals a process group")
+def test_ctrl_c_ends_a_helper_whose_policy_never_returns(tmp_path):
+    script = """
+        import os, signal, threading
+        from competing_bandits_env import Interrupted, simulate
+        from competing_bandits_env.experiments.simulation.chunks import Chunks
+
+        def endless(firm):
+            while True:
+                pass
+
+        def lend_then_interrupt(self, lend=Chunks.lend):
+            threading.Timer(0.5, os.killpg, (0, signal.SIGINT)).start()
+            return lend(self)
+
+        Chunks.lend = lend_then_interrupt
+        try:
+            simulate([endless], workers=2)
+        except Interrupted as stopped:
+            print(stopped.result.n_games)
+    """
+    assert run_script(tmp_path, script) == "0\n"
