@@ -1,5 +1,6 @@
 """A plain, slow second copy of the rules, in exact arithmetic where it can be. It imports nothing of ours."""
 
+import functools
 import math
 import operator
 from decimal import Decimal
@@ -22,6 +23,25 @@ def bits(key, index):
 
 def uniform(key, index):
     return (bits(key, index) >> 11) / 2**53
+
+
+@functools.cache
+def power(base, exponent):
+    return Decimal(base) ** Decimal(exponent)
+
+
+MEANS = (np.arange(32) + 0.5) / 32
+
+
+@functools.lru_cache(4096)
+def posterior(rewards, drift):
+    """Bayes's rule, one round at a time, with None for a round in which the arm gave no result."""
+    if not rewards:
+        return np.full(32, 1 / 32), 0
+    chances, stayed = posterior(rewards[:-1], drift)
+    if rewards[-1] is not None:
+        chances, stayed = chances * (MEANS if rewards[-1] else 1 - MEANS), 1
+    return (1 - drift) * chances / chances.sum() + drift / 32, stayed * (1 - drift)
 
 
 class Market:
@@ -101,7 +121,7 @@ class Market:
         config, bias = self.config, self.config.externality_bias
         counted = [arm for by, arm in self.rewarded if config.externality_scope == "market" or by == firm]
         thetas = bias if isinstance(bias, tuple) else [bias] * config.n_arms
-        terms = [Decimal(t + counted.count(a)) ** Decimal(config.externality) for a, t in enumerate(thetas)]
+        terms = [power(t + counted.count(a), config.externality) for a, t in enumerate(thetas)]
         return [float(term / sum(terms)) for term in terms]
 
     def step(self, actions, new_means=None):
@@ -161,16 +181,10 @@ class Market:
         return [float(feature) for feature in features]
 
     def belief(self, firm, arm):
-        """Bayes's rule, one round at a time."""
-        grid, drift = (np.arange(32) + 0.5) / 32, self.config.drift
-        chances, stayed = np.full(32, 1 / 32), 0
         rewards = {played: reward for pulled, reward, played in self.results[firm] if pulled == arm}
-        for played in range(self.round):
-            if played in rewards:
-                chances, stayed = chances * (grid if rewards[played] else 1 - grid), 1
-            chances, stayed = (1 - drift) * chances / chances.sum() + drift / 32, stayed * (1 - drift)
-        mean = chances @ grid
-        return [mean, 2 * math.sqrt(chances @ (grid - mean) ** 2), 1 - stayed]
+        chances, stayed = posterior(tuple(map(rewards.get, range(self.round))), self.config.drift)
+        mean = chances @ MEANS
+        return [mean, 2 * math.sqrt(chances @ (MEANS - mean) ** 2), 1 - stayed]
 
     def end_of_game(self):
         return max((t for t in range(1, len(self.chosen)) if self.chosen[t] != self.chosen[t - 1]), default=0)

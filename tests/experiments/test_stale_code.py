@@ -134,9 +134,11 @@ def test_a_fingerprint_is_the_same_in_every_process():
         class Mine(Policy):
             table: np.ndarray
             def act(self, firm): return NET(self.table) if firm.phase in {"x", "y", "z"} else len(WORDS)
-        print(fingerprint(Mine(np.arange(3)), pathlib.Path("out")))
+        for size in (3, 4):
+            print(fingerprint(Mine(np.arange(size)), pathlib.Path("out")))
     """
-    assert run_python(program) == run_python(program) != run_python(program.replace("arange(3)", "arange(4)"))
+    printed = run_python(program)
+    assert printed == run_python(program) and len(set(printed.splitlines())) == 2
 
 
 def test_a_new_release_or_option_leaves_a_folder_its_studys(monkeypatch):

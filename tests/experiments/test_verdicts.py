@@ -80,7 +80,9 @@ class World:
             end_of_game=np.full(n_games, 1000 - 500 * sign),
             regret=np.full(n_games, max(regret, 20 - len(firms)), float),
             regret_before=0,
-            trajectories=SimpleNamespace(reputation=np.tile(reputation[:, None], (n_games, 1, 1))),
+            trajectories=SimpleNamespace(
+                reputation=np.broadcast_to(reputation[:, None], (n_games, len(rounds), 1))
+            ),
         )
 
 

@@ -11,6 +11,11 @@ from support import markets
 SEEDS = st.integers(0, 2**64 - 1)
 
 
+def is_near(got, expected, tolerance):
+    """`pytest.approx` would take longer than all the rest of a round."""
+    return np.shape(got) == np.shape(expected) and (abs(np.subtract(got, expected)) <= tolerance).all()
+
+
 @settings(max_examples=300)
 @given(markets(), SEEDS, st.booleans(), st.booleans())
 def test_every_round_agrees_with_the_reference(config, seed, public, satisfaction):
@@ -24,7 +29,7 @@ def test_every_round_agrees_with_the_reference(config, seed, public, satisfactio
     rng = np.random.default_rng(seed)
     while True:
         for firm, agent in enumerate(env.possible_agents):
-            assert observations[agent] == pytest.approx(plain.observation(firm, public), abs=2e-5)
+            assert is_near(observations[agent], plain.observation(firm, public), 2e-5)
             assert [c.tolist() for c in arm_counts(observations[agent], config.n_arms)] == [
                 *plain.counts(firm)
             ]
@@ -41,7 +46,7 @@ def test_every_round_agrees_with_the_reference(config, seed, public, satisfactio
         for taste in range(config.n_firms if config.externality_scope == "firm" else 1):
             hidden += plain.liking(taste) if config.externality is not None else []
         hidden += [firm in plain.standings(len(plain.chosen)) for firm in plain.firms if config.entry]
-        assert env.state()[-len(hidden) :] == pytest.approx(np.array(hidden, float), abs=1e-6)
+        assert is_near(env.state()[-len(hidden) :], np.array(hidden, float), 1e-6)
         if not env.agents:
             break
         actions = rng.integers(config.n_arms, size=config.n_firms).tolist()

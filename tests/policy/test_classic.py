@@ -25,8 +25,8 @@ def histories(policy, n_games, n_rounds, *rivals, **settings):
 )
 def test_index_policies_pull_a_best_arm(policy, prior, c):
     for pulls, successes, arms in histories(policy, 50, 120, instance="uniform"):
-        law = stats.beta(prior[0] + successes, prior[1] + pulls - successes)
-        index = law.mean() + c * law.std()
+        mean, variance = stats.beta.stats(prior[0] + successes, prior[1] + pulls - successes)
+        index = mean + c * np.sqrt(variance)
         assert index[np.arange(50), arms] == pytest.approx(index.max(axis=1), abs=1e-12)
 
 

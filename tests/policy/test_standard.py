@@ -150,13 +150,14 @@ def assert_drawn_with(chances, arms):
 
 @pytest.mark.parametrize(("rivals", "market"), MARKETS[1:])
 def test_discounted_thompson_samples_the_discounted_posterior(rivals, market):
-    rng, chances, drawn = np.random.default_rng(0), [], []
+    chances, drawn = [], []
+    x, weights = (each[:, None, None] for each in special.roots_sh_legendre(24))
     for a, b, arms in discounted_turns(
         "discounted_thompson(decay=0.9)", 60, 0.9, rivals, market | {"n_arms": 3}
     ):
-        x = (np.arange(200)[:, None, None] + rng.random()) / 200
         below, density = stats.beta.cdf(x, a, b), stats.beta.pdf(x, a, b)
-        chances.append((density * below.prod(2, keepdims=True) / below.clip(1e-300)).mean(0))
+        chances.append((density * below.prod(2, keepdims=True) / below.clip(1e-300) * weights).sum(0))
+        assert (abs(chances[-1].sum(1) - 1) < 2e-3).all()
         drawn.append(arms)
     assert_drawn_with(chances, drawn)
 
