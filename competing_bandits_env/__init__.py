@@ -4,6 +4,7 @@ from competing_bandits_env import competing_bandits_v0
 from competing_bandits_env.envs.registration import register_environments
 from competing_bandits_env.experiments.payoffs.round_robin import family_equilibria, tournament
 from competing_bandits_env.experiments.result import Result
+from competing_bandits_env.experiments.scores import BenchmarkResult
 from competing_bandits_env.experiments.simulation import Interrupted, simulate
 from competing_bandits_env.experiments.suite import benchmark
 from competing_bandits_env.experiments.sweeps.grid import sweep
@@ -22,6 +23,7 @@ from competing_bandits_env.policy import (
 
 __all__ = [
     "BatchPolicy",
+    "BenchmarkResult",
     "Interrupted",
     "MarketConfig",
     "Player",

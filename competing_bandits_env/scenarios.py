@@ -66,7 +66,9 @@ LADDER = (
     Scenario("Short", "greedy", {"horizon": 30}),
     Scenario("Medium", "greedy", {"horizon": 200}),
 )
-ALL_SCENARIOS = {scenario.name: scenario for scenario in (*LADDER, *SCENARIOS)}
+STRATEGY_SCENARIOS: tuple[Scenario, ...] = ()
+SUITES = {"paper": SCENARIOS, "strategy": STRATEGY_SCENARIOS}
+ALL_SCENARIOS = {scenario.name: scenario for scenario in (*LADDER, *SCENARIOS, *STRATEGY_SCENARIOS)}
 
 
 def find_scenario(name: str) -> Scenario:

@@ -22,8 +22,10 @@ COMMANDS = {
     "best-replies": "Find the best value of a policy's option against each value of the rivals'.",
     "sweep": "Run a study file: a grid of settings and policies.",
     "reproduce": "Reproduce both papers as an HTML report.",
-    "train": "Train a firm with PPO.",
-    "benchmark": "Score a firm on the fixed suite of markets.",
+    "train": "Train a firm to win market share.",
+    "exploitability": "Find how much the best reply to a policy gains.",
+    "psro": "Search for an equilibrium by training a population of firms.",
+    "benchmark": "Score a firm on a fixed suite of markets.",
     "render": "Write a game as an animated GIF.",
 }
 

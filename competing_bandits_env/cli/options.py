@@ -70,3 +70,23 @@ def add_run_options(parser: argparse.ArgumentParser, n_games: int | None = 1000,
     )
     parser.add_argument("--seed", type=literal, default=0, metavar="N", help="Default: 0.")
     parser.add_argument("--workers", type=literal, metavar="N", help="Default: all cores.")
+
+
+def add_search_options(parser: argparse.ArgumentParser, steps: int) -> None:
+    """The options of every command that trains."""
+    parser.add_argument(
+        "--steps",
+        type=literal,
+        metavar="N",
+        help=f"The effort of training a firm, in default games. Default: {steps:,}.",
+    )
+    parser.add_argument("--observation", metavar="KIND", help="What a trained firm sees: private or public.")
+    parser.add_argument(
+        "--seed", type=literal, default=0, metavar="N", help="Fixes the whole run. Default: 0."
+    )
+    parser.add_argument("--workers", type=literal, metavar="N", help="Default: all cores.")
+
+
+def search_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    given = {name: getattr(arguments, name) for name in ("steps", "observation", "seed", "workers")}
+    return {name: value for name, value in given.items() if value is not None}

@@ -3,15 +3,23 @@
 import argparse
 from pathlib import Path
 
-from competing_bandits_agents.rl.recipe import DEFAULT_PPO, FIRM_FILE, Recipe
-from competing_bandits_env.cli.options import POLICY_HELP, add_market_options, literal, market_settings
+from competing_bandits_agents.rl.judging import describe_comparison
+from competing_bandits_agents.rl.recipe import DEFAULT_PPO, DEFAULT_STEPS, FIRM_FILE
+from competing_bandits_env.cli.options import (
+    POLICY_HELP,
+    add_market_options,
+    add_search_options,
+    literal,
+    market_settings,
+    search_options,
+)
 from competing_bandits_env.scenarios import PAPER_RIVALS
 
-_NUMBERS = {
-    "steps": "Customers to learn from.",
-    "seed": "Fixes the whole run.",
-    "eval_every": "Steps between evaluations and checkpoints.",
-    "eval_games": "Games against each rival in an evaluation.",
+_OPTIONS = {
+    "seat": ("N", "Which firm learns. Default: 0."),
+    "eval_every": ("N", "Steps between evaluations and checkpoints. Default: a sixth of the run."),
+    "eval_games": ("N", "Games against each rival in an evaluation. Default: up to 5,000."),
+    "method": ("NAME", "search, the default, or ppo, which trains a network."),
 }
 
 
@@ -20,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out",
         default="runs/firm",
         metavar="FOLDER",
-        help="Where to write. The same command resumes a run that was stopped. Default: runs/firm.",
+        help="Where to write. The same command resumes a run, and more steps extend it. Default: runs/firm.",
     )
     parser.add_argument(
         "--rivals",
@@ -29,24 +37,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"The pool from which each rival is drawn for each game: {POLICY_HELP}. "
         f"Default: {' '.join(PAPER_RIVALS)}.",
     )
+    parser.add_argument("--start", metavar="FIRM", help="A trained firm to go on from.")
     parser.add_argument(
         "--self-play",
         action="store_true",
         help="Learn against itself. The rivals then serve only to evaluate.",
     )
-    parser.add_argument("--observation", default="private", help="private or public. Default: private.")
-    for name, meaning in _NUMBERS.items():
-        default = getattr(Recipe, name)
-        option = "--" + name.replace("_", "-")
+    add_search_options(parser, DEFAULT_STEPS["search"])
+    for name, (metavar, meaning) in _OPTIONS.items():
         parser.add_argument(
-            option, type=literal, default=default, metavar="N", help=f"{meaning} Default: {default:,}."
+            "--" + name.replace("_", "-"),
+            type=literal,
+            default=argparse.SUPPRESS,
+            metavar=metavar,
+            help=meaning,
         )
     parser.add_argument(
         "--ppo",
         nargs="+",
         default=[],
         metavar="NAME=VALUE",
-        help=f"Override these: {' '.join(f'{name}={value}' for name, value in DEFAULT_PPO.items())}.",
+        help="Use PPO, and override these: "
+        + " ".join(f"{name}={value}" for name, value in DEFAULT_PPO.items()),
     )
     add_market_options(parser)
 
@@ -55,16 +67,26 @@ def run(arguments: argparse.Namespace) -> None:
     from competing_bandits_agents.rl.training import train
 
     ppo = {name: literal(value) for name, _, value in (option.partition("=") for option in arguments.ppo)}
-    options = {name: getattr(arguments, name) for name in (*_NUMBERS, "self_play", "observation")}
+    options = {
+        name: value for name, value in vars(arguments).items() if name in (*_OPTIONS, "start", "self_play")
+    }
     try:
-        firm = train(arguments.out, arguments.rivals, ppo=ppo, **options, **market_settings(arguments))
+        firm = train(
+            arguments.out,
+            arguments.rivals,
+            ppo=ppo,
+            **options,
+            **search_options(arguments),
+            **market_settings(arguments),
+        )
     except KeyboardInterrupt:
         print("Run the same command to resume from the last checkpoint.")
         raise
-    best = firm.record["evaluation"]
-    shares = ", ".join(
-        f"{share:.3f} against {rival}"
-        for rival, share in zip(firm.record["rivals"], best["shares"], strict=True)
+    kept = firm.record["evaluation"]
+    shares = zip(firm.record["rivals"], kept["shares"], strict=True)
+    print(
+        f"The firm from step {kept['steps']:,} won "
+        f"{', '.join(f'{s:.3f} against {rival}' for rival, s in shares)}."
     )
-    print(f"The best firm, after {best['steps']:,} steps, won {shares}.")
+    print(describe_comparison(firm.record["comparison"]))
     print(f"Play it with: competing-bandits play {Path(arguments.out) / FIRM_FILE} greedy")

@@ -1,113 +1,101 @@
-"""Scoring a firm on the fixed suite of markets."""
+"""Scoring a firm on a fixed suite of markets."""
 
-import json
 import os
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from competing_bandits_env.checks import check_count
-from competing_bandits_env.experiments.intervals import interval
+from competing_bandits_env.checks import blaming, check_choice, check_count, check_names, is_list, refusal
+from competing_bandits_env.experiments.scores import SUITE_SEED, BenchmarkResult, Score
 from competing_bandits_env.experiments.simulation import simulate
-from competing_bandits_env.experiments.storage.folders import package_version
-from competing_bandits_env.files import atomic_path
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.limits import MAX_GAMES
-from competing_bandits_env.policy import PolicyLike, make_policy
-from competing_bandits_env.scenarios import SCENARIOS, SUITE_VERSION
+from competing_bandits_env.market.limits import MAX_GAMES, check_size
+from competing_bandits_env.policy import BasePolicy, make_policy
+from competing_bandits_env.policy.base import check_policy
+from competing_bandits_env.scenarios import SUITES, Scenario
 
-FORMAT_VERSION = 1
-#: `train`, and environments that are given no seed, use only seeds far below this one.
-SUITE_SEED = 2**63
-
-
-@dataclass(frozen=True)
-class Score:
-    """A mean market share, and the half-width of its 95% interval."""
-
-    name: str
-    share: float
-    ci95: float
-
-    def __str__(self) -> str:
-        return f"{self.name:<14} {self.share:.3f} +- {self.ci95:.3f}"
-
-
-@dataclass(frozen=True)
-class BenchmarkResult:
-    """A firm's market share in each scenario, and `score`, their mean."""
-
-    firm: str
-    n_games: int
-    scenarios: tuple[Score, ...]
-    score: Score
-
-    def __str__(self) -> str:
-        return "\n".join(map(str, (*self.scenarios, self.score)))
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "format_version": FORMAT_VERSION,
-            "suite_version": SUITE_VERSION,
-            "package_version": package_version(),
-            "seed": SUITE_SEED,
-            **asdict(self),
-        }
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result as JSON."""
-        with atomic_path(path) as partial:
-            partial.write_text(json.dumps(self.to_dict(), indent=2) + "\n", encoding="utf-8")
-
-    def plot(self, path: str | os.PathLike[str]) -> None:
-        """Write a bar chart."""
-        from competing_bandits_env.experiments.plotting import COLOURS, new_figure, save_figure
-
-        figure, axes = new_figure(size=(6.4, 4.6))
-        rows = (*self.scenarios, self.score)
-        colours = [COLOURS[0]] * len(self.scenarios) + [COLOURS[1]]
-        shares, errors = [row.share for row in rows], [row.ci95 for row in rows]
-        bars = axes.barh([row.name for row in rows], shares, xerr=errors, color=colours)
-        axes.bar_label(bars, fmt="%.3f", padding=4, bbox={"color": "white", "pad": 1})
-        axes.axvline(0.5, color="0.4", linestyle=":", zorder=0.9)
-        axes.invert_yaxis()
-        axes.set(xlim=(0, 1), xlabel=f"Market share, with 95% interval ({self.n_games:,} games each)")
-        axes.set_title(f"{self.firm} on suite {SUITE_VERSION}")
-        save_figure(figure, path)
+MAX_SEEDS = 1000
+_OTHERS = "default"
 
 
 def benchmark(
-    firm: PolicyLike,
+    firm: Any,
     n_games: int = 2000,
     *,
+    suite: str = "paper",
+    seeds: Sequence[int] | int | None = None,
+    label: str | None = None,
     workers: int | None = None,
     on_scenario: Callable[[Score], None] | None = None,
 ) -> BenchmarkResult:
-    """Play a firm in every scenario of the suite.
+    """Play a firm in every scenario of a suite.
 
     Args:
-        firm: Anything that `make_policy` accepts.
-        n_games: Games in each scenario. A smaller number plays the first of the same games.
+        firm: Anything that `make_policy` accepts; or a list with one for each seed; or a dictionary from each
+            scenario's name, or `"default"`, to either. In text, `{scenario}` and `{seed}` are filled in.
+        n_games: Games for each scenario and seed. A smaller number plays the first of the same games.
+        suite: `"paper"` or `"strategy"`.
+        seeds: A list of seeds, or how many. Each has games of its own. By default one for each listed firm.
+        label: The entry's name.
         workers: As for `simulate`.
         on_scenario: Called with each scenario's score as it finishes.
     """
-    policy, n_games = make_policy(firm), check_count("n_games", n_games, 2, MAX_GAMES)
-    policy.check_market(MarketConfig())
-    scores, totals = [], np.zeros(n_games)
-    for scenario in SCENARIOS:
-        result = simulate(
-            [policy, scenario.rival], n_games, seed=SUITE_SEED, workers=workers, **scenario.settings
-        )
-        scores.append(_score(scenario.name, result.market_share[:, 0]))
-        totals += result.market_share[:, 0]
+    scenarios, n_games = (
+        SUITES[check_choice("suite", suite, SUITES)],
+        check_count("n_games", n_games, 2, MAX_GAMES),
+    )
+    names = [scenario.name for scenario in scenarios]
+    entries = _by_scenario(firm, names)
+    seeds = _seeds(
+        max((len(each) for each in entries if is_list(each)), default=1) if seeds is None else seeds
+    )
+    check_size("The games' shares", 8 * len(names) * len(seeds) * n_games, "Play fewer games or seeds.")
+    firms = [_firms(entry, scenario, seeds) for entry, scenario in zip(entries, scenarios, strict=True)]
+    shares = np.zeros((len(names), len(seeds), n_games))
+    for scenario, own, rows in zip(scenarios, firms, shares, strict=True):
+        for policy, seed, row in zip(own, seeds, rows, strict=True):
+            result = simulate(
+                [policy, *scenario.rivals],
+                n_games,
+                seed=SUITE_SEED + seed,
+                workers=workers,
+                **scenario.settings,
+            )
+            row[:] = result.market_share[:, 0]
         if on_scenario:
-            on_scenario(scores[-1])
-    # The scenarios share their random numbers, so the score's interval comes from game-by-game means.
-    return BenchmarkResult(policy.label, n_games, tuple(scores), _score("Score", totals / len(SCENARIOS)))
+            on_scenario(Score.of(scenario.name, rows))
+    labels = list(dict.fromkeys(policy.label for own in firms for policy in own))
+    label = label or labels[0] + (f" and {len(labels) - 1} more" if labels[1:] else "")
+    return BenchmarkResult.of(label, suite, names, seeds, shares)
 
 
-def _score(name: str, shares: np.ndarray) -> Score:
-    estimate = interval(shares)
-    return Score(name, float(estimate.mean), float(estimate.half_width))
+def _by_scenario(firm: Any, names: list[str]) -> list[Any]:
+    if not isinstance(firm, Mapping) or "policy" in firm:
+        return [firm] * len(names)
+    check_names("scenario", firm, [*names, _OTHERS])
+    if missing := [name for name in names if name not in firm and _OTHERS not in firm]:
+        raise ValueError(f"No firm was given for {', '.join(missing)}. Name one for each, or a {_OTHERS!r}.")
+    return [firm.get(name, firm.get(_OTHERS)) for name in names]
+
+
+def _seeds(seeds: Any) -> tuple[int, ...]:
+    listed = seeds if is_list(seeds) else range(check_count("seeds", seeds, 1, MAX_SEEDS))
+    checked = tuple(check_count("A seed", seed, 0, SUITE_SEED - 1) for seed in listed)
+    if not 0 < len(checked) == len(set(checked)) <= MAX_SEEDS:
+        raise refusal("seeds", seeds, f"1 to {MAX_SEEDS:,} different seeds")
+    return checked
+
+
+def _firms(entry: Any, scenario: Scenario, seeds: tuple[int, ...]) -> list[BasePolicy]:
+    """Each seed's firm. All are made and checked before any game is played."""
+    if is_list(entry) and len(entry) != len(seeds):
+        raise ValueError(f"{scenario.name} has {len(entry)} firms, but there are {len(seeds)} seeds.")
+    firms = []
+    for each, seed in zip(entry if is_list(entry) else [entry] * len(seeds), seeds, strict=True):
+        if isinstance(each, str | os.PathLike):
+            each = os.fspath(each).replace("{scenario}", scenario.name).replace("{seed}", str(seed))
+        firms.append(make_policy(each))
+        with blaming(scenario.name):
+            check_policy(firms[-1], MarketConfig(**scenario.settings))
+    return firms

@@ -54,6 +54,13 @@ def discounted_counts(firm: Firm, arm: int) -> tuple[float, float]:
 
 
 @inline
+def add_last_result(firm: Firm) -> None:
+    """In place of `discount`, in a round in which nothing fades."""
+    counts, size = _counts(firm)
+    counts[unsigned(firm.last_reward * size + firm.last_arm)] += 1.0
+
+
+@inline
 def _add_and_decay(firm: Firm, kept: float) -> None:
     counts, size = _counts(firm)
     added = firm.last_reward * size + firm.last_arm

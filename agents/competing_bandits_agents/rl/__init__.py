@@ -1,4 +1,4 @@
-"""Training firms with reinforcement learning, and playing them.
+"""Training firms, and playing them.
 
 Names are imported on first use, because playing a trained firm must not need torch.
 """
@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from competing_bandits_agents.rl.firm import TrainedFirm, load_firm
     from competing_bandits_agents.rl.network import EquivariantPolicy
+    from competing_bandits_agents.rl.population import psro
+    from competing_bandits_agents.rl.replies import exploitability
     from competing_bandits_agents.rl.sb3_firm import from_sb3
     from competing_bandits_agents.rl.self_play import SelfPlayVecEnv
     from competing_bandits_agents.rl.torch_firm import from_torch
@@ -21,9 +23,11 @@ __all__ = [
     "MultiAgentVecEnv",
     "SelfPlayVecEnv",
     "TrainedFirm",
+    "exploitability",
     "from_sb3",
     "from_torch",
     "load_firm",
+    "psro",
     "train",
 ]
 
@@ -36,6 +40,8 @@ _MODULES = {
     "TrainedFirm": f"{__name__}.firm",
     "from_sb3": f"{__name__}.sb3_firm",
     "load_firm": f"{__name__}.firm",
+    "exploitability": f"{__name__}.replies",
+    "psro": f"{__name__}.population",
     "train": f"{__name__}.training",
 }
 

@@ -1,4 +1,4 @@
-"""A trained firm: the weights of an equivariant network, and a record of where they came from."""
+"""A trained firm: the weights of a learned index or of a network, and a record of where they came from."""
 
 import os
 from collections.abc import Mapping
@@ -8,81 +8,62 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_agents.rl import forward, storage
+from competing_bandits_agents.rl import storage
+from competing_bandits_agents.rl.forward import NetworkForm
+from competing_bandits_agents.rl.index import PREFIX, IndexForm
 from competing_bandits_env.checks import check_choice
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.observation import (
-    ARM_FEATURES,
-    DRIFT_FEATURES,
-    N_OWN_FEATURES,
-    OWN_FEATURES,
-)
 from competing_bandits_env.policy.base import CompiledPolicy
 
 _KIND = "firm"
-_SHIPPED = Path(__file__).with_name("firms")
-
-
-def check_features(label: str, n_rivals_seen: int, reads_drift: bool, config: MarketConfig) -> None:
-    """Refuse a market that lacks a feature which a firm reads."""
-    if n_rivals_seen not in (0, config.n_firms - 1):
-        raise ValueError(
-            f"Firm {label!r} was trained on public observations with n_firms={n_rivals_seen + 1}, "
-            f"but this market has n_firms={config.n_firms}."
-        )
-    if reads_drift and not config.drift:
-        raise ValueError(
-            f"Firm {label!r} reads {', '.join(DRIFT_FEATURES)}, which only a market with drift has."
-        )
+SHIPPED = Path(__file__).with_name("firms")
 
 
 class TrainedFirm(CompiledPolicy):
-    """Pulls the arm that its network scores highest. It plays any number of arms, and needs no torch.
+    """Pulls the arm that its index or network scores highest. It plays any number of arms, without torch.
 
     Attributes:
-        weights: The network's arrays, by layer.
+        weights: Its arrays, by feature or layer.
         record: What is known of its training, such as `settings`, `rivals`, `seed` and `steps`.
     """
 
     def __init__(self, weights: Mapping[str, NDArray[Any]], record: Mapping[str, Any] | None = None) -> None:
         self.weights = {name: np.array(array, np.float32) for name, array in weights.items()}
         self.record = dict(record or {})
-        n_own = self.weights.get("pool.weight", np.zeros(0)).size // forward.WIDTH - forward.WIDTH
-        self._n_rivals_seen = max(n_own - N_OWN_FEATURES, 0)
-        self._reads_drift = self.weights.get("sense.weight", np.zeros(0)).size > forward.WIDTH * len(
-            ARM_FEATURES
-        )
-        self.observation = "public" if self._n_rivals_seen else "private"
+        is_index = any(name.startswith(PREFIX) for name in weights)
+        self.form = form = IndexForm(self.weights) if is_index else NetworkForm(self.weights)
+        self.observation, self.observes = "public" if form.is_public else "private", form.observes
         shapes = {name: array.shape for name, array in self.weights.items()}
-        expected = forward.weight_shapes(N_OWN_FEATURES + self._n_rivals_seen, self._reads_drift)
-        if shapes != expected:
-            raise ValueError(f"A trained firm's weights must have the shapes {expected}; got {shapes}.")
+        if shapes != form.shapes:
+            raise ValueError(f"A trained firm's weights must have the shapes {form.shapes}; got {shapes}.")
         if not all(np.isfinite(array).all() for array in self.weights.values()):
             raise ValueError("A trained firm's weights must be finite; some are NaN or infinite.")
 
     @property
     def layout(self) -> dict[str, Any]:
-        """The observation that the network reads."""
-        return {
-            "arm": [*ARM_FEATURES, *(DRIFT_FEATURES if self._reads_drift else ())],
-            "own": list(OWN_FEATURES),
-            "rival_reputations": self._n_rivals_seen,
-        }
+        """The features that it reads."""
+        return self.form.layout
+
+    def can_see(self, observation: str) -> bool:
+        """Whether it can go on to learn from this kind of observation. An index can gain features."""
+        return observation == self.observation or (
+            observation == "public" and isinstance(self.form, IndexForm)
+        )
 
     def made_of(self) -> list[Any]:
         return [TrainedFirm, sorted(self.weights.items())]
 
     def check_market(self, config: MarketConfig) -> None:
-        check_features(self.label, self._n_rivals_seen, self._reads_drift, config)
+        self.form.check_market(self.label, config)
 
     def address(self) -> int:
-        return (forward.choose_with_drift if self._reads_drift else forward.choose).address
+        return self.form.address()
 
     def parameters(self, config: MarketConfig) -> NDArray[np.float64]:
-        return forward.pack(self.weights)
+        return self.form.parameters(self.weights, config)
 
     def memory_size(self, config: MarketConfig) -> int:
-        return forward.memory_size(config.n_arms)
+        return self.form.memory_size(config.n_arms)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a safetensors file, which `make_policy(path)` and the command line accept."""
@@ -102,13 +83,16 @@ def load_firm(path: str | os.PathLike[str]) -> TrainedFirm:
     return firm
 
 
-def ppo_heavy_tail() -> TrainedFirm:
-    return load_firm(_SHIPPED / "ppo_heavy_tail.safetensors")
+def _shipped(name: str) -> Any:
+    def load() -> TrainedFirm:
+        return load_firm(SHIPPED / f"{name}.safetensors")
+
+    load.__name__ = name
+    return load
 
 
-def ppo_uniform() -> TrainedFirm:
-    return load_firm(_SHIPPED / "ppo_uniform.safetensors")
-
-
-def ppo_needle_in_haystack() -> TrainedFirm:
-    return load_firm(_SHIPPED / "ppo_needle_in_haystack.safetensors")
+ppo_heavy_tail = _shipped("ppo_heavy_tail")
+ppo_uniform = _shipped("ppo_uniform")
+ppo_needle_in_haystack = _shipped("ppo_needle_in_haystack")
+generalist = _shipped("generalist")
+drift_specialist = _shipped("drift_specialist")

@@ -8,13 +8,21 @@ An arm's embedding changes only when its counts do, so it is kept in the firm's 
 reads the features for drift works out every arm's in every round.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.market.observation import N_ARM_FEATURES, N_DRIFT_FEATURES, N_OWN_FEATURES
+from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.observation import (
+    ARM_FEATURES,
+    DRIFT_FEATURES,
+    N_ARM_FEATURES,
+    N_DRIFT_FEATURES,
+    N_OWN_FEATURES,
+    OWN_FEATURES,
+)
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline
 from competing_bandits_env.native.structs import part
@@ -47,22 +55,17 @@ def weight_shapes(n_own_features: int, drift: bool = False) -> dict[str, tuple[i
     return shapes | {f"{layer}.bias": (WIDTH,) for layer in inputs}
 
 
-def pack(weights: Mapping[str, Floats]) -> NDArray[np.float64]:
-    """The weights as `firm.params`, two to a cell. A layer is its bias, then a row for each input."""
-    sense, pool = weights["sense.weight"], weights["pool.weight"]
-    blocks = [
-        *(weights["sense.bias"], sense[:, :N_ARM_FEATURES].T),
-        *(weights["embed.bias"], weights["embed.weight"].T),
-        *(weights["pool.bias"], pool[:, :WIDTH].T),
-        *(weights["ask.bias"], weights["ask.weight"].T),
-        *(pool[:, WIDTH:].T, sense[:, N_ARM_FEATURES:].T),
-    ]
-    return np.concatenate([block.ravel() for block in blocks], dtype=np.float32).view(np.float64)
-
-
-def memory_size(n_arms: int) -> int:
-    """The scores, then in float32 each arm's embedding and one row to work in."""
-    return SCORES + n_arms + (n_arms + 1) * WIDTH // 2
+def check_features(label: str, n_rivals_seen: int, reads_drift: bool, config: MarketConfig) -> None:
+    """Refuse a market that lacks a feature which a network reads."""
+    if n_rivals_seen not in (0, config.n_firms - 1):
+        raise ValueError(
+            f"Firm {label!r} was trained on public observations with n_firms={n_rivals_seen + 1}, "
+            f"but this market has n_firms={config.n_firms}."
+        )
+    if reads_drift and not config.drift:
+        raise ValueError(
+            f"Firm {label!r} reads {', '.join(DRIFT_FEATURES)}, which only a market with drift has."
+        )
 
 
 @inline
@@ -118,3 +121,46 @@ def choose(firm: Firm) -> int:
 @policy_kernel
 def choose_with_drift(firm: Firm) -> int:
     return _choose(firm, N_DRIFT_FEATURES)
+
+
+class NetworkForm:
+    """How a `TrainedFirm` plays the weights of an equivariant network."""
+
+    observes = True
+
+    def __init__(self, weights: Mapping[str, Floats]) -> None:
+        pool, sense = (np.size(weights.get(f"{layer}.weight", ())) // WIDTH for layer in ("pool", "sense"))
+        self._n_rivals, self._reads_drift = max(pool - WIDTH - N_OWN_FEATURES, 0), sense > N_ARM_FEATURES
+        self.is_public = bool(self._n_rivals)
+        self.shapes = weight_shapes(N_OWN_FEATURES + self._n_rivals, self._reads_drift)
+        self.layout = {
+            "arm": [*ARM_FEATURES, *(DRIFT_FEATURES if self._reads_drift else ())],
+            "own": list(OWN_FEATURES),
+            "rival_reputations": self._n_rivals,
+        }
+
+    def searched(self, configs: Sequence[MarketConfig]) -> list[str]:
+        """The weights that a search varies: enough to shift the firm's tastes, and few enough to search."""
+        return ["pool.bias", "ask.bias"]
+
+    def check_market(self, label: str, config: MarketConfig) -> None:
+        check_features(label, self._n_rivals, self._reads_drift, config)
+
+    def address(self) -> int:
+        return (choose_with_drift if self._reads_drift else choose).address
+
+    def parameters(self, weights: Mapping[str, Floats], config: MarketConfig) -> NDArray[np.float64]:
+        """The weights, two to a cell. A layer is its bias, then a row for each input."""
+        sense, pool = weights["sense.weight"], weights["pool.weight"]
+        blocks = [
+            *(weights["sense.bias"], sense[:, :N_ARM_FEATURES].T),
+            *(weights["embed.bias"], weights["embed.weight"].T),
+            *(weights["pool.bias"], pool[:, :WIDTH].T),
+            *(weights["ask.bias"], weights["ask.weight"].T),
+            *(pool[:, WIDTH:].T, sense[:, N_ARM_FEATURES:].T),
+        ]
+        return np.concatenate([block.ravel() for block in blocks], dtype=np.float32).view(np.float64)
+
+    def memory_size(self, n_arms: int) -> int:
+        """The scores, then in float32 each arm's embedding and one row to work in."""
+        return SCORES + n_arms + (n_arms + 1) * WIDTH // 2

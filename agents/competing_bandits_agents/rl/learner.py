@@ -39,6 +39,7 @@ def one_thread() -> Iterator[None]:
 
 
 class Learner:
+    @one_thread()
     def __init__(self, recipe: Recipe, config: MarketConfig, rivals: Sequence[BasePolicy]) -> None:
         self._recipe, ppo = recipe, recipe.ppo
         rollout_bytes = 8 * ppo["n_envs"] * ppo["n_steps"] * observation_size(config, recipe.observation)
@@ -80,6 +81,11 @@ class Learner:
                 * self.model.policy.predict_values(torch.as_tensor(observations)).numpy()[:, 0]
             )
 
+    @property
+    def steps(self) -> int:
+        return self.model.num_timesteps
+
+    @one_thread()
     def learn_until(self, steps: int, on_rollout: Callable[[int], None]) -> None:
         """Learn from new games, in whole rollouts, until at least `steps` have been taken in all."""
         model = self.model

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_agents.rl.firm import check_features
+from competing_bandits_agents.rl.forward import check_features
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.observation import without_unread_features
 from competing_bandits_env.policy import BatchPolicy, FirmsView

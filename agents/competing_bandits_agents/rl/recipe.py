@@ -2,13 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from competing_bandits_env.checks import MAX_SEED, check_count, check_names, check_number
+from competing_bandits_env.checks import MAX_SEED, check_choice, check_count, check_names, check_number
+from competing_bandits_env.experiments.arena import Arena
 from competing_bandits_env.market.limits import MAX_GAMES
+from competing_bandits_env.market.observation import OBSERVATIONS
 
-FIRM_FILE, CHECKPOINT_FILE, CURVE_FILE = "firm.safetensors", "checkpoint.safetensors", "learning_curve.png"
+FIRM_FILE, CHECKPOINT_FILE = "firm.safetensors", "checkpoint.safetensors"
+DEFAULT_STEPS = {"search": 3_000_000, "ppo": 6 * 2**20}
+REPLY_STEPS = 600_000  # in population training, where each reply starts from the last
 
 #: `Coach` describes `patience` and the two stages. In each stage the learning rate falls linearly to zero.
 DEFAULT_PPO = {
@@ -30,13 +34,7 @@ DEFAULT_PPO = {
     # Late in a game no arm changes who wins, so a larger bonus would erase what the first stage taught.
     "market_ent_coef": 0.001,
 }
-_COUNTS = {
-    "n_envs": 2,
-    "n_steps": 1,
-    "n_epochs": 1,
-    "batch_size": 2,
-    "patience": 1,
-}  # with their least values
+_COUNTS = {"n_envs": 2, "n_steps": 1, "n_epochs": 1, "batch_size": 2, "patience": 1}  # with their least
 _FRACTIONS = ("gamma", "gae_lambda", "fraction")
 
 
@@ -54,23 +52,20 @@ class Stage(NamedTuple):
 class Recipe:
     """`train` documents the fields."""
 
-    steps: int = 6 * 2**20
-    seed: int = 0
-    eval_every: int = 2**20
-    eval_games: int = 2000
-    self_play: bool = False
-    observation: str = "private"
-    ppo: Mapping[str, Any] = field(default_factory=dict)
+    method: str
+    steps: int
+    seed: int
+    eval_every: int
+    eval_games: int
+    self_play: bool
+    observation: str
+    seat: int
+    ppo: Mapping[str, Any]
 
-    def __post_init__(self) -> None:
-        self.steps = check_count("steps", self.steps, 1, 10**12)
-        self.seed = check_count("seed", self.seed, 0, MAX_SEED)
-        self.eval_every = check_count("eval_every", self.eval_every, 1, 10**12)
-        self.eval_games = check_count("eval_games", self.eval_games, 2, MAX_GAMES)
-        check_names("ppo setting", self.ppo, DEFAULT_PPO)
-        self.ppo = {
-            name: _check_hyperparameter(name, value) for name, value in {**DEFAULT_PPO, **self.ppo}.items()
-        }
+    @property
+    def tuning_steps(self) -> float:
+        """For finding the best classic."""
+        return min(self.steps / 8, DEFAULT_STEPS["search"] / 8)
 
     def stage(self, step: int) -> Stage:
         """The stage that a step is in, with its hyperparameters."""
@@ -78,12 +73,52 @@ class Recipe:
         name, start, end = ("bandit", 0, switch) if step < switch else ("market", switch, self.steps)
         return Stage(name == "market", start, end, *(self.ppo[f"{name}_{key}"] for key in Stage._fields[3:]))
 
+    def _fields(self) -> dict[str, Any]:
+        unused = ("method", "seat") if self.method == "ppo" else ("ppo",)
+        return {name: value for name, value in asdict(self).items() if name not in unused}
+
+    def identity(self, given_eval_every: int | None) -> dict[str, Any]:
+        """What must not change in a folder. A search may be extended."""
+        free = {"steps": None, "eval_every": given_eval_every and self.eval_every}
+        return self._fields() | {"method": self.method} | (free if self.method == "search" else {})
+
     def describe(self, settings: Mapping[str, Any], rivals: list[str]) -> dict[str, Any]:
-        """All that decides the run's outcome, as it reads back from JSON."""
-        record = {**asdict(self), "settings": settings, "rivals": rivals}
-        return json.loads(
-            json.dumps(record, default=lambda instance: getattr(instance, "__qualname__", "callable"))
-        )
+        """The record of a run, as it reads back from JSON."""
+        return json.loads(json.dumps({**self._fields(), "settings": settings, "rivals": rivals}))
+
+
+def make_recipe(
+    arena: Arena,
+    method: str,
+    steps: int | None,
+    seed: int,
+    eval_every: int | None,
+    eval_games: int | None,
+    self_play: bool,
+    observation: str,
+    ppo: Mapping[str, Any],
+) -> Recipe:
+    """Check `train`'s arguments, and fill in the defaults."""
+    is_ppo = check_choice("method", method, DEFAULT_STEPS) == "ppo"
+    if ppo and not is_ppo:
+        raise ValueError(f"The ppo settings have no effect with method={method!r}. Leave out one of the two.")
+    check_names("ppo setting", ppo, DEFAULT_PPO)
+    steps = check_count("steps", DEFAULT_STEPS[method] if steps is None else steps, 1, 10**12)
+    if eval_every is None:
+        eval_every = 2**20 if is_ppo else -(-steps // 6)
+    if eval_games is None:
+        eval_games = 2000 if is_ppo else round(min(max(5000 / arena.cost(), 250), 5000))
+    return Recipe(
+        method,
+        steps,
+        check_count("seed", seed, 0, MAX_SEED),
+        check_count("eval_every", eval_every, 1, 10**12),
+        check_count("eval_games", eval_games, 2, MAX_GAMES // 4),
+        self_play,
+        check_choice("observation", observation, OBSERVATIONS),
+        arena.seat,
+        {name: _check_hyperparameter(name, value) for name, value in {**DEFAULT_PPO, **ppo}.items()},
+    )
 
 
 def _check_hyperparameter(name: str, value: Any) -> float:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from competing_bandits_env.files import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which added the learned index. Version 1 reads as it is
 _KEY = "competing_bandits"
 
 Arrays = dict[str, NDArray[Any]]
@@ -40,9 +40,9 @@ def read(path: str | os.PathLike[str], kind: str) -> tuple[Arrays, dict[str, Any
         raise ValueError(f"{path} is damaged, or is not a {kind} saved by this package: {error}") from None
     if found != kind:
         raise ValueError(f"{path} holds a {found}, not a {kind}.")
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise ValueError(
-            f"{path} has format version {version}; this release reads version {FORMAT_VERSION}. "
+            f"{path} has format version {version}; this release reads up to version {FORMAT_VERSION}. "
             "Upgrade competing-bandits-env."
         )
     return arrays, record

@@ -2,169 +2,214 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from competing_bandits_agents.rl import storage
+from competing_bandits_agents.rl import judging, storage
+from competing_bandits_agents.rl.classics import rank_classics
+from competing_bandits_agents.rl.curves import write_curves
 from competing_bandits_agents.rl.firm import TrainedFirm, load_firm
-from competing_bandits_agents.rl.learner import Learner, one_thread
-from competing_bandits_agents.rl.recipe import CHECKPOINT_FILE, CURVE_FILE, FIRM_FILE, Recipe
-from competing_bandits_env.checks import check_names
-from competing_bandits_env.experiments.intervals import interval
-from competing_bandits_env.experiments.plotting import new_figure, save_figure
-from competing_bandits_env.experiments.simulation import simulate
+from competing_bandits_agents.rl.recipe import CHECKPOINT_FILE, FIRM_FILE, Recipe, make_recipe
+from competing_bandits_agents.rl.search import Search, imitate, starting_firm
+from competing_bandits_env.checks import check_count, check_names, is_list, refusal
+from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.experiments.arguments import check_workers
+from competing_bandits_env.experiments.progress import Bar, progress_bar
 from competing_bandits_env.experiments.storage import version_1
 from competing_bandits_env.experiments.storage.fingerprint import describe_market, fingerprint
 from competing_bandits_env.experiments.storage.folders import claim_folder, differences
-from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
-from competing_bandits_env.policy import BasePolicy, PolicyLike
-from competing_bandits_env.policy.registry import make_policies
+from competing_bandits_env.policy import PolicyLike, make_policy
+from competing_bandits_env.policy.base import check_policy
+from competing_bandits_env.policy.pools import make_pool
 from competing_bandits_env.scenarios import PAPER_RIVALS
 
-with needs_extra("train"):
-    from rich.progress import Progress
-
-_CHECKPOINT = "checkpoint"
-_EVALUATION_SEED = 2**40  # games to learn from have seeds below 2^33
-
-Evaluation = dict[str, Any]
+_CHECKPOINT, _START = "checkpoint", "start/"
+_ARGUMENTS = (*Recipe.__annotations__, "rivals", "start", "workers", "progress", "config")
 
 
 def train(
     out: str | os.PathLike[str],
-    rivals: Sequence[PolicyLike] | None = None,
+    rivals: Sequence[PolicyLike] | Mapping[str, float] | None = None,
     *,
-    steps: int = Recipe.steps,
-    seed: int = Recipe.seed,
+    steps: int | None = None,
+    seed: int = 0,
+    start: PolicyLike = None,
+    seat: int = 0,
     self_play: bool = False,
-    observation: str = "private",
-    eval_every: int = Recipe.eval_every,
-    eval_games: int = Recipe.eval_games,
+    observation: str | None = None,
+    eval_every: int | None = None,
+    eval_games: int | None = None,
+    method: str | None = None,
     ppo: Mapping[str, Any] | None = None,
+    workers: int | None = None,
     progress: bool = True,
     config: MarketConfig | None = None,
     **settings: Any,
 ) -> TrainedFirm:
-    """Train `firm_0` with PPO, and return the firm that did best in evaluation.
+    """Train a firm to win market share, and compare it with the best tuned classic in `record["comparison"]`.
 
     Calling it again with the same arguments resumes from the last evaluation, and ends as an unbroken run
-    would. A folder that holds a different run is refused.
+    would. More `steps` extend a search. A folder that holds a different run is refused.
 
     Args:
-        out: The folder for `firm.safetensors`, `checkpoint.safetensors` and `learning_curve.png`.
-        rivals: The pool from which each rival is drawn for each game. By default the paper's three.
-        steps: Customers to learn from.
+        out: The folder for `firm.safetensors`, `checkpoint.safetensors` and the learning curve.
+        rivals: The pool, perhaps weighted, from which each rival is drawn for each game. By default the
+            paper's three.
+        steps: The effort. A step is one default game, and a costlier game counts as several. With PPO it is
+            one customer.
         seed: Fixes the whole run.
-        self_play: Learn against itself. `rivals` then serve only to evaluate.
-        observation: `"private"` or `"public"`.
-        eval_every: Steps between evaluations and checkpoints.
-        eval_games: Games against each rival in an evaluation.
-        ppo: Hyperparameters to override.
+        start: A trained firm to go on from. By default an imitation of the best classic index.
+        seat: Which firm learns.
+        self_play: Learn against itself. `rivals` then serve only to choose the start and to evaluate.
+        observation: `"private"` or `"public"`. By default that of `start`, or else private.
+        eval_every: Steps between evaluations and checkpoints. By default a sixth of the run.
+        eval_games: Games against each rival in an evaluation. The final comparison has four times as many.
+        method: `"search"`, the default, or `"ppo"`, which trains a network.
+        ppo: PPO's hyperparameters to override. Giving any selects that method.
+        workers: Cores to use; all by default. It never changes a result.
         progress: Whether to show a progress bar and each evaluation.
         config: Settings to start from.
         **settings: Any of `MarketConfig`'s.
     """
-    check_names("setting", settings, (*SETTINGS, *Recipe.__annotations__, "rivals", "progress", "config"))
-    config = resolve_config(config, settings)
-    pool = make_policies("rivals", PAPER_RIVALS if rivals is None else rivals)
-    recipe = Recipe(steps, seed, eval_every, eval_games, bool(self_play), observation, ppo or {})
-    description, folder = (
-        recipe.describe(version_1.settings(config), [rival.label for rival in pool]),
-        Path(out),
+    check_names("setting", settings, (*SETTINGS, *_ARGUMENTS))
+    config, folder = resolve_config(config, settings), Path(out)
+    if not (rivals is None or isinstance(rivals, Mapping) or is_list(rivals)):
+        raise refusal("rivals", rivals, "a list of one or more policies, such as ['thompson', 'greedy']")
+    pool = make_pool(PAPER_RIVALS if rivals is None else rivals)
+    arena = Arena(config, pool, check_count("seat", seat, 0, config.n_firms - 1), check_workers(workers))
+    first = None if start is None else starting_firm(start, observation)
+    for policy in [*pool, first] if first else pool:
+        check_policy(policy, config)
+    method = method or ("ppo" if ppo or _holds_ppo(folder) else "search")
+    observation = first.observation if first else observation or "private"
+    recipe = make_recipe(
+        arena, method, steps, seed, eval_every, eval_games, bool(self_play), observation, ppo or {}
     )
-    rivals_now = {f"{at}:{rival.label}": fingerprint(rival, folder) for at, rival in enumerate(pool)}
-    identity = asdict(recipe) | {"settings": describe_market(config, folder), "rivals": rivals_now}
-    with one_thread():
-        learner = Learner(recipe, config, pool)
+    if method == "ppo" and (first or seat):
+        raise ValueError("PPO trains firm 0 from scratch. For start or seat, use method='search'.")
+    run = _Run(folder, arena, recipe, first)
 
-    def check_old(_: Any) -> list[str]:
-        """Such a checkpoint has only its rivals' labels, so play its last evaluation again."""
-        state, record = storage.read(folder / CHECKPOINT_FILE, _CHECKPOINT)
-        if changed := differences(description, record["run"]):
-            return changed
-        learner.restore(state, record["history"][-1]["steps"])
-        shares = _evaluate(TrainedFirm(learner.export()), pool, config, recipe)["shares"]
-        pairs = zip(pool, shares, record["history"][-1]["shares"], strict=True)
-        return [f"rivals.{rival.label}" for rival, now, then in pairs if not np.isclose(now, then)]
-
+    identity = recipe.identity(eval_every) | {
+        "settings": describe_market(config, folder),
+        "rivals": {f"{at}:{rival.label}": fingerprint(rival, folder) for at, rival in enumerate(pool)},
+        "weights": pool.weights,
+        "start": first and fingerprint(first, folder),
+    }
     with (
-        claim_folder(folder, "train", identity, check_old, CHECKPOINT_FILE),
-        one_thread(),
-        Progress(disable=not progress) as bar,
+        claim_folder(folder, "train", identity, run.check_version_1, CHECKPOINT_FILE),
+        progress_bar("Training", recipe.steps, progress) as bar,
     ):
-        history = _resume(folder, learner)
-        task = bar.add_task("Training", total=recipe.steps, completed=learner.model.num_timesteps)
+        return run.finish(bar)
+
+
+def _holds_ppo(folder: Path) -> bool:
+    """So that a command which began a run when PPO was the default still resumes it."""
+    path = folder / CHECKPOINT_FILE
+    return path.is_file() and "ppo" in storage.read(path, _CHECKPOINT)[1]["run"]
+
+
+class _Run:
+    def __init__(self, folder: Path, arena: Arena, recipe: Recipe, start: TrainedFirm | None) -> None:
+        self._folder, self._arena, self._recipe, self._start = folder, arena, recipe, start
+        self._rivals = [rival.label for rival in arena.rivals]
+        self._description = recipe.describe(version_1.settings(arena.config), self._rivals)
+        self._history: list[judging.Evaluation] = []
+        self._classic: str | None = None
+        self._learner: Any = None
+        if recipe.method == "ppo":
+            from competing_bandits_agents.rl.learner import Learner  # only this method needs torch
+
+            self._learner = Learner(recipe, arena.config, arena.rivals)
+
+    def check_version_1(self, _: Any) -> list[str]:
+        """Such a checkpoint has only its rivals' labels, so play its last evaluation again."""
+        state, record = storage.read(self._folder / CHECKPOINT_FILE, _CHECKPOINT)
+        if changed := differences(self._description, record["run"]):
+            return changed
+        if self._learner is None:
+            return ["its manifest.json, which is missing"]
+        last = record["history"][-1]
+        self._learner.restore(state, last["steps"])
+        shares = judging.evaluate(TrainedFirm(self._learner.export()), self._arena, self._recipe.eval_games)[
+            "shares"
+        ]
+        pairs = zip(self._rivals, shares, last["shares"], strict=True)
+        return [f"rivals.{rival}" for rival, now, then in pairs if not np.isclose(now, then)]
+
+    def finish(self, bar: Bar) -> TrainedFirm:
+        recipe, path = self._recipe, self._folder / FIRM_FILE
+        self._resume(bar)
+        learner, history, shown = self._learner, self._history, 0
+
+        def show(done: int) -> None:
+            nonlocal shown
+            bar.advance(min(done, recipe.steps) - shown)
+            shown = min(done, recipe.steps)
+
         while not history or history[-1]["steps"] < recipe.steps:
             if history:
-                until = min(history[-1]["steps"] + recipe.eval_every, recipe.steps)
-                learner.learn_until(until, lambda done: bar.update(task, completed=done))
+                learner.learn_until(min(history[-1]["steps"] + recipe.eval_every, recipe.steps), show)
             firm = TrainedFirm(learner.export())
-            history.append({"steps": learner.model.num_timesteps, **_evaluate(firm, pool, config, recipe)})
-            _save(folder, description, history, firm, learner)
-            if progress:
-                shares = zip(description["rivals"], history[-1]["shares"], strict=True)
-                line = ", ".join(f"{share:.3f} against {rival}" for rival, share in shares)
-                bar.console.out(f"{history[-1]['steps']:>12,} steps: {line}", highlight=False)
-    return load_firm(folder / FIRM_FILE)
+            history.append({"steps": learner.steps, **judging.evaluate(firm, self._arena, recipe.eval_games)})
+            self._save(firm)
+            shares = zip(self._rivals, history[-1]["shares"], strict=True)
+            bar.say(
+                f"{learner.steps:>12,} steps: " + ", ".join(f"{s:.3f} against {rival}" for rival, s in shares)
+            )
+        firm = load_firm(path)
+        if "comparison" not in firm.record or firm.record["steps"] != recipe.steps:
+            classic = make_policy(self._classic) if self._classic else self._rank_classics(bar)[0]
+            firm.record |= self._description | {
+                "comparison": judging.compare(firm, classic, self._arena, recipe.eval_games)
+            }
+            firm.save(path)
+        return firm
 
+    def _rank_classics(self, bar: Bar) -> list[Any]:
+        ranking = rank_classics(self._arena, self._recipe.tuning_steps, self._recipe.seed)
+        self._classic = ranking[0].label
+        bar.say(f"The best of {len(ranking)} classics is {self._classic}.")
+        return ranking
 
-def _evaluate(firm: TrainedFirm, pool: list[BasePolicy], config: MarketConfig, recipe: Recipe) -> Evaluation:
-    """Play the same games each time, so that evaluations differ by the firm alone."""
-    lineups = ([firm, *[rival] * (config.n_firms - 1)] for rival in pool)
-    results = [simulate(firms, recipe.eval_games, seed=_EVALUATION_SEED, config=config) for firms in lineups]
-    estimate = interval(np.transpose([result.market_share[:, 0] for result in results]))
-    shares, intervals = estimate.mean, estimate.half_width
-    reward = np.mean([result.total_reward for result in results])
-    return {"shares": shares.tolist(), "ci95": intervals.tolist(), "total_reward": float(reward)}
-
-
-def _merit(evaluation: Evaluation) -> tuple[float, float]:
-    """A monopolist always has the whole market, so customers' rewards break ties."""
-    return float(np.mean(evaluation["shares"])), evaluation["total_reward"]
-
-
-def _resume(folder: Path, learner: Learner) -> list[Evaluation]:
-    """Restore the folder's run, if it has one, and return its evaluations."""
-    if not (folder / CHECKPOINT_FILE).exists():
+    def _resume(self, bar: Bar) -> None:
+        """Set up the learner, and restore the folder's run if it has one."""
+        folder, recipe = self._folder, self._recipe
+        state: storage.Arrays = {}
+        if (folder / CHECKPOINT_FILE).exists():
+            state, record = storage.read(folder / CHECKPOINT_FILE, _CHECKPOINT)
+            self._history, self._classic = record["history"], record.get("classic")
+            if record["run"]["steps"] > recipe.steps <= self._history[-1]["steps"]:
+                raise ValueError(
+                    f"{folder} holds a run that is already past {recipe.steps:,} steps. Ask for "
+                    f"{record['run']['steps']:,} or more, or choose another folder."
+                )
         # An untrained firm alone is what a kill before the first checkpoint leaves.
-        firm = folder / FIRM_FILE
-        if firm.exists() and load_firm(firm).record.get("evaluation", {}).get("steps") != 0:
+        elif (folder / FIRM_FILE).exists() and load_firm(folder / FIRM_FILE).record.get("evaluation", {}).get(
+            "steps"
+        ) != 0:
             raise ValueError(
                 f"{folder} already holds a trained firm, and no checkpoint. Choose another folder."
             )
-        return []
-    state, record = storage.read(folder / CHECKPOINT_FILE, _CHECKPOINT)
-    learner.restore(state, record["history"][-1]["steps"])
-    return record["history"]
+        if recipe.method == "search":
+            if state:
+                self._start = TrainedFirm(
+                    {n.removeprefix(_START): a for n, a in state.items() if n.startswith(_START)}
+                )
+            self._start = self._start or imitate(self._rank_classics(bar), recipe.observation)
+            self._learner = Search([self._arena], self._start, recipe.steps, recipe.seed, recipe.self_play)
+        if state:
+            self._learner.restore(state, self._history[-1]["steps"])
 
-
-def _save(
-    folder: Path, description: dict[str, Any], history: list[Evaluation], firm: TrainedFirm, learner: Learner
-) -> None:
-    """The checkpoint goes last: after a kill before it, a rerun writes the other files again."""
-    best = max(history, key=_merit)
-    if best is history[-1]:
-        firm.record = {**description, "evaluation": best}
-        firm.save(folder / FIRM_FILE)
-    _plot_curve(folder / CURVE_FILE, description, history, best)
-    storage.write(
-        folder / CHECKPOINT_FILE, _CHECKPOINT, learner.state(), {"run": description, "history": history}
-    )
-
-
-def _plot_curve(path: Path, description: dict[str, Any], history: list[Evaluation], best: Evaluation) -> None:
-    figure, axes = new_figure(size=(6.4, 4))
-    steps, shares, intervals = (
-        np.array([row[name] for row in history]) for name in ("steps", "shares", "ci95")
-    )
-    for rival, share, width in zip(description["rivals"], shares.T, intervals.T, strict=True):
-        axes.plot(steps / 1e6, share, marker="o", markersize=3, label=f"against {rival}")
-        axes.fill_between(steps / 1e6, share - width, share + width, alpha=0.2, linewidth=0)
-    axes.axvline(best["steps"] / 1e6, color="0.4", linestyle=":", label="best firm")
-    axes.set(xlabel="Steps (millions)", ylabel="Market share, with 95% interval")
-    axes.legend(loc="lower right")
-    save_figure(figure, path)
+    def _save(self, firm: TrainedFirm) -> None:
+        """The checkpoint goes last: after a kill before it, a rerun writes the other files again."""
+        kept = judging.kept_evaluation(self._history, self._arena.rivals.weights)
+        if kept is self._history[-1]:
+            firm.record = {**self._description, "evaluation": kept}
+            firm.save(self._folder / FIRM_FILE)
+        write_curves(self._folder, self._rivals, self._history, kept)
+        start = {_START + name: array for name, array in self._start.weights.items()} if self._start else {}
+        record = {"run": self._description, "history": self._history, "classic": self._classic}
+        storage.write(self._folder / CHECKPOINT_FILE, _CHECKPOINT, self._learner.state() | start, record)

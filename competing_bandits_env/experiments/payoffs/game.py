@@ -47,7 +47,7 @@ class PolicyGame:
         rivals: tuple[str, ...] | None,
         alike: bool = False,
     ) -> None:
-        self.roles, self.alike = _roles(config, labels, rivals), alike
+        self.roles, self.alike = roles_in(config, labels, rivals), alike
         self.role_of = [index for index, role in enumerate(self.roles) for _ in range(role.count)]
         self._starts = [self.role_of.index(index) for index in range(len(self.roles))]
         count = math.prod(math.comb(len(role.labels) + role.count - 1, role.count) for role in self.roles)
@@ -129,7 +129,9 @@ class PolicyGame:
         return np.array([[tally[column] for column in columns] for tally in tallies]), np.array(ways)
 
 
-def _roles(config: MarketConfig, labels: tuple[str, ...], rivals: tuple[str, ...] | None) -> list[Role]:
+def roles_in(
+    config: MarketConfig, labels: tuple[str, ...], rivals: tuple[str, ...] | None = None
+) -> list[Role]:
     entry = config.entry or (0,) * config.n_firms
     standing = [
         (-entry[seat], config.head_start > 0 and seat == config.incumbent) for seat in range(config.n_firms)

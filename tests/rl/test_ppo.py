@@ -1,12 +1,10 @@
-import json
-
 import numpy as np
 import pytest
 
-from competing_bandits_agents.rl import load_firm, storage, train, training
+from competing_bandits_agents.rl import load_firm, storage, train
+from competing_bandits_agents.rl.learner import Learner
 from competing_bandits_env import simulate
 from competing_bandits_env.cli import main
-from competing_bandits_env.experiments.suite import SUITE_SEED, benchmark
 
 TINY = {
     "steps": 3072,
@@ -24,7 +22,7 @@ def history(folder):
 
 def test_brief_training_improves_the_firm(tmp_path, capsys):
     words = f"train --out {tmp_path} --steps 200000 --eval-every 100000 --eval-games 300 --rivals greedy"
-    assert main(words.split()) == 0
+    assert main([*words.split(), "--method", "ppo"]) == 0
     assert "against greedy" in capsys.readouterr().out
     before = history(tmp_path)[0]["shares"][0]
     after = simulate([tmp_path / "firm.safetensors", "greedy"], 2000).market_share[:, 0].mean()
@@ -47,17 +45,20 @@ def test_brief_training_improves_the_firm(tmp_path, capsys):
         {"instance": lambda rng, n_arms: rng.random(n_arms), "n_arms": 3},
     ],
 )
-def test_the_best_evaluation_is_kept_in_any_market(market, tmp_path):
+def test_a_firm_as_good_as_the_best_is_kept_in_any_market(market, tmp_path):
     firm = train(tmp_path, **TINY, **market)
     evaluations = history(tmp_path)
     assert [row["steps"] for row in evaluations] == [0, 768, 1536, 2304, 3072]
-    assert np.mean(firm.record["evaluation"]["shares"]) == max(np.mean(row["shares"]) for row in evaluations)
+    kept = firm.record["evaluation"]
+    assert np.mean(kept["shares"]) + np.mean(kept["ci95"]) / 2 >= max(
+        np.mean(row["shares"]) for row in evaluations
+    )
 
 
 @pytest.mark.parametrize("self_play", [False, True])
 def test_a_run_stopped_by_ctrl_c_resumes_to_the_same_end(self_play, tmp_path, monkeypatch):
     train(tmp_path / "whole", self_play=self_play, **TINY)
-    learn_until = training.Learner.learn_until
+    learn_until = Learner.learn_until
 
     def interrupted(learner, steps, on_rollout):
         learn_until(learner, steps, on_rollout)
@@ -65,7 +66,7 @@ def test_a_run_stopped_by_ctrl_c_resumes_to_the_same_end(self_play, tmp_path, mo
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(training.Learner, "learn_until", interrupted)
+        patch.setattr(Learner, "learn_until", interrupted)
         train(tmp_path / "parts", self_play=self_play, **TINY)
     assert history(tmp_path / "parts")[-1]["steps"] == 1536
     train(tmp_path / "parts", self_play=self_play, **TINY)
@@ -91,6 +92,12 @@ def test_another_runs_folder_is_left_alone(tmp_path):
         ("--steps 0.5", "steps must be"),
         ("--ppo bandit_gama=1", "Did you mean 'bandit_gamma'"),
         ("--observation all", "observation must"),
+        ("--method serch", "Did you mean 'search'"),
+        ("--method search --ppo n_envs=4", "no effect"),
+        ("--method ppo --start generalist", "from scratch"),
+        ("--start greedy", "start must be a trained firm"),
+        ("--start ppo_uniform --observation public", "must be 'private'"),
+        ("--seat 2", "seat must be"),
     ],
 )
 def test_mistakes_are_reported_before_any_work(words, message, tmp_path, capsys):
@@ -98,20 +105,7 @@ def test_mistakes_are_reported_before_any_work(words, message, tmp_path, capsys)
     assert message in capsys.readouterr().err and not (tmp_path / "run").exists()
 
 
-def test_the_benchmark(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    for _ in range(2):
-        assert main(["benchmark", "greedy", "--n-games", "200"]) == 0
-    assert {path.name for path in tmp_path.iterdir()} == {
-        f"benchmark-greedy{again}.{suffix}" for again in ("", "-2") for suffix in ("json", "png")
-    }
-    saved = json.loads((tmp_path / "benchmark-greedy.json").read_text(encoding="utf-8"))
-    shares = {row["name"]: row["share"] for row in saved["scenarios"]}
-    direct = simulate(["greedy", "thompson"], 200, seed=SUITE_SEED, head_start=200, incumbent=1)
-    assert (len(shares), saved["suite_version"], saved["format_version"]) == (13, 1, 1)
-    assert shares["Entrant"] == pytest.approx(direct.market_share[:, 0].mean())
-    assert saved["score"]["share"] == pytest.approx(np.mean(list(shares.values())))
-    assert f"{saved['score']['share']:.3f}" in capsys.readouterr().out
-    assert (
-        benchmark("oracle", 200).score.share > saved["score"]["share"] > benchmark("random", 200).score.share
-    )
+def test_a_command_that_began_a_ppo_run_resumes_it_without_naming_the_method(tmp_path):
+    arguments = {"steps": 1, "eval_games": 2, "horizon": 5, "progress": False}
+    first = train(tmp_path, method="ppo", **arguments)
+    assert train(tmp_path, **arguments).record == first.record

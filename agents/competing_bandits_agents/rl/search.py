@@ -1,0 +1,133 @@
+"""Direct search on market share, by an evolution strategy with mirrored trials (Salimans and others, 2017).
+
+The two firms of a pair play the same games, so their difference owes little to luck. Each pair has games of
+its own, so that no step suits one sample. The result is an average of the recent positions.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from competing_bandits_agents.classic.discounted import DiscountedIndex
+from competing_bandits_agents.classic.greedy import EpsilonGreedy, Greedy
+from competing_bandits_agents.rl import index
+from competing_bandits_agents.rl.firm import TrainedFirm
+from competing_bandits_agents.rl.storage import Arrays
+from competing_bandits_env.checks import refusal
+from competing_bandits_env.experiments.arena import Arena, Floats
+from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
+from competing_bandits_env.policy.pools import Pool
+
+_PAIRS, _FEWEST_GAMES, _MOST_GAMES, _FEWEST_GENERATIONS = 16, 16, 256, 30
+_SPREAD, _STRIDE = 0.3, 0.04  # of a trial and of a generation's step, for each weight, at the start
+_WHOLE_GAMES_FROM = 0.6  # of the run. Until then games are cut short, if that tells how they end
+_RECENCY = 4  # the average weighs generation g by about g to this power
+
+
+def imitate(ranking: Sequence[BasePolicy], observation: str) -> TrainedFirm:
+    """A learned index that starts as the first of these classics that it can stand for."""
+    best: Any = next(
+        p for p in ranking if isinstance(p, Greedy | DiscountedIndex) and not isinstance(p, EpsilonGreedy)
+    )
+    return TrainedFirm(
+        index.imitation(getattr(best, "c", 0.0), best.prior, getattr(best, "decay", 1.0), observation)
+    )
+
+
+def starting_firm(start: PolicyLike, observation: str | None) -> TrainedFirm:
+    """A user's `start`. A private index that is to see the rivals gains their features, with no weight."""
+    firm = make_policy(start)
+    if not isinstance(firm, TrainedFirm):
+        raise refusal("start", firm.label, "a trained firm, such as 'generalist' or a .safetensors file")
+    if observation in (None, firm.observation):
+        return firm
+    if not firm.can_see(str(observation)):
+        raise refusal("observation", observation, f"{firm.observation!r}, which is what {firm.label!r} reads")
+    return TrainedFirm(index.imitation(0, (1, 1), 1, "public") | firm.weights)
+
+
+class Search:
+    """Raises a firm's mean share over some arenas. Its course depends on its arguments alone.
+
+    Args:
+        budget: The steps of the whole run, where a step is the cost of one default game.
+        self_play: Whether the firm itself takes the rivals' place.
+    """
+
+    def __init__(
+        self, arenas: Sequence[Arena], start: TrainedFirm, budget: int, seed: int, self_play: bool = False
+    ) -> None:
+        self._arenas, self._start, self._budget, self._seed, self._self_play = (
+            arenas,
+            start,
+            budget,
+            seed,
+            self_play,
+        )
+        self._names = start.form.searched([arena.config for arena in arenas])
+        self._position = self._average = np.concatenate(
+            [start.weights[name] for name in self._names], dtype=float
+        )
+        self.steps = self._generation = 0
+        self._lengths = [
+            self._facing(arena).telling_length(
+                start, seed % 2**33, int(np.clip(budget / arena.cost() / 200, 50, 1000))
+            )
+            for arena in arenas
+        ]
+
+    def _firm(self, position: Floats) -> TrainedFirm:
+        parts = np.split(position, len(self._names))
+        return TrainedFirm(self._start.weights | dict(zip(self._names, parts, strict=True)))
+
+    def _facing(self, arena: Arena) -> Arena:
+        return replace(arena, rivals=Pool([self._firm(self._position)])) if self._self_play else arena
+
+    def learn_until(self, steps: int, on_progress: Callable[[int], None]) -> None:
+        while self.steps < steps:
+            self._advance()
+            on_progress(self.steps)
+
+    def _advance(self) -> None:
+        done, rng = self.steps / self._budget, np.random.default_rng([self._seed, 0, self._generation])
+        arenas = [self._facing(arena) for arena in self._arenas]
+        lengths = self._lengths if done < _WHOLE_GAMES_FROM else [arena.config.horizon for arena in arenas]
+        places = (self._generation * _PAIRS + np.arange(_PAIRS)) % len(arenas)
+        cost = 2 * sum(arenas[place].cost(lengths[place]) for place in places)
+        n_games = int(np.clip(self._budget / _FEWEST_GENERATIONS / cost, _FEWEST_GAMES, _MOST_GAMES))
+
+        size, seeds = len(self._position), rng.integers(2**33, size=_PAIRS).tolist()
+        directions = rng.normal(size=(_PAIRS, size))
+        shifts = directions * _SPREAD * (1 - done / 2)
+
+        def score(trial: int) -> float:
+            pair, sign = divmod(trial, 2)
+            firm, place = self._firm(self._position + (1 - 2 * sign) * shifts[pair]), places[pair]
+            return (
+                arenas[place].forecast(Pool([firm]), seeds[pair], range(n_games), lengths[place], True).mean()
+            )
+
+        scores = np.array(arenas[0].map(score, range(2 * _PAIRS)))
+        gains = scores[::2] - scores[1::2]
+        # Fewer games say less, so they move the firm less.
+        stride = _STRIDE * (1 - 0.8 * done) * np.sqrt(n_games / _MOST_GAMES)
+        self._position = self._position + stride * gains @ directions / max(np.linalg.norm(gains), 1e-12)
+        self._generation, self.steps = self._generation + 1, self.steps + max(round(cost * n_games), 1)
+        weight = (_RECENCY + 1) / (self._generation + _RECENCY)
+        self._average = self._average + weight * (self._position - self._average)
+
+    def export(self) -> Arrays:
+        return self._firm(self._average).weights
+
+    def state(self) -> Arrays:
+        return {
+            "position": self._position,
+            "average": self._average,
+            "generation": np.array([self._generation]),
+        }
+
+    def restore(self, state: Arrays, steps: int) -> None:
+        self._position, self._average = state["position"], state["average"]
+        self._generation, self.steps = state["generation"].item(), steps
