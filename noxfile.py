@@ -1,4 +1,7 @@
-"""Run every integration example, and the tests on the oldest and newest versions: `nox`."""
+"""Run every integration example, and the tests on the oldest and newest versions: `nox`.
+
+`nox -s peers -- NAME` runs `benchmarks/NAME.py` with the libraries that it is timed beside.
+"""
 
 import nox
 
@@ -13,8 +16,8 @@ def run_examples(session: nox.Session, *names: str) -> None:
 
 @nox.session
 def sb3(session: nox.Session) -> None:
-    session.install(TORCH, ".[train]", "stable-baselines3==2.9.2", "sb3-contrib==2.9.2", "supersuit==3.11.0")
-    run_examples(session, "sb3_gymnasium", "sb3_vec_env", "sb3_self_play", "sb3_recurrent", "supersuit_sb3")
+    session.install(TORCH, ".[train]", "stable-baselines3==2.9.2", "sb3-contrib==2.9.2")
+    run_examples(session, "sb3_gymnasium", "sb3_vec_env", "sb3_self_play", "sb3_recurrent", "sb3_multi_agent")
 
 
 @nox.session
@@ -23,12 +26,26 @@ def torchrl(session: nox.Session) -> None:
     run_examples(session, "torchrl_ippo")
 
 
-@nox.session
-def benchmarl(session: nox.Session) -> None:
+def install_benchmarl(session: nox.Session) -> None:
     session.install(TORCH, ".", "torchrl==0.11.1", "hydra-core", "tqdm")
     # Its other requirements (torchvision and video codecs) serve only for logging.
     session.install("--no-deps", "benchmarl==1.5.2")
-    run_examples(session, "benchmarl_ippo_mappo")
+
+
+@nox.session
+def benchmarl(session: nox.Session) -> None:
+    install_benchmarl(session)
+    for algorithm in ("ippo", "mappo"):
+        session.run("python", f"{EXAMPLES}/benchmarl_baselines.py", algorithm, "--frames", "51200")
+
+
+@nox.session(default=False)
+def peers(session: nox.Session) -> None:
+    install_benchmarl(session)
+    session.install("scipy", "vmas==1.5.2")
+    session.install("--no-deps", "SMPyBandits==0.9.7")  # its policies need only NumPy and SciPy
+    for name in session.posargs or ("policies", "multi_agent"):
+        session.run("python", f"benchmarks/{name}.py")
 
 
 @nox.session
