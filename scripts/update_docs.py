@@ -1,14 +1,15 @@
-"""Rewrite the manual's generated tables from the code. With --check, only report whether they are stale."""
+"""Rewrite the manual's generated parts from the code. With --check, only report whether they are stale."""
 
 import sys
 from dataclasses import fields
 
-from pages import DOCS, fill, filled, keywords, table
+from api_reference import reference
+from pages import DOCS, filled, keywords, table
 
 from competing_bandits_env import MarketConfig
 from competing_bandits_env.market import limits
 from competing_bandits_env.market.observation import ARM_FEATURES, DRIFT_FEATURES, OWN_FEATURES
-from competing_bandits_env.scenarios import SCENARIOS
+from competing_bandits_env.scenarios import ALL_SCENARIOS
 
 TABLES = {
     "settings": table(
@@ -30,8 +31,18 @@ TABLES = {
         ],
     ),
     "scenarios": table(
-        "Id | Rival | Settings",
-        ((f"`{s.id}`", f"`{s.rival}`", keywords(dict(s.settings))) for s in SCENARIOS),
+        "Scenario | Gymnasium id | Rival | Settings",
+        (
+            (
+                f"`{s.name}`",
+                f"`{s.id}`",
+                f"`{s.rival}`",
+                keywords(
+                    {**s.settings, **({} if s.observation == "private" else {"observation": s.observation})}
+                ),
+            )
+            for s in ALL_SCENARIOS.values()
+        ),
     ),
     "limits": table(
         "What | At most",
@@ -53,8 +64,13 @@ TABLES = {
     ),
 }
 
+PAGES = {"environment.md": TABLES, "api.md": {"api": reference()}}
+
 if __name__ == "__main__":
-    if "--check" not in sys.argv:
-        fill("environment.md", **TABLES)
-    elif filled("environment.md", **TABLES) != (DOCS / "environment.md").read_text(encoding="utf-8"):
-        sys.exit("environment.md is out of date. Run: python scripts/update_docs.py")
+    for page, parts in PAGES.items():
+        if (text := filled(page, **parts)) == (DOCS / page).read_text(encoding="utf-8"):
+            continue
+        if "--check" in sys.argv:
+            sys.exit(f"{page} is out of date. Run: python scripts/update_docs.py")
+        (DOCS / page).write_text(text, encoding="utf-8")
+        print(f"Rewrote {page}")

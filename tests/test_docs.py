@@ -1,23 +1,32 @@
 """Every code block of the README and the manual runs, as do the examples (SuperSuit 168).
 
 A page's blocks run in order in one empty folder, and its Python blocks share a namespace. A block with a
-`title` is written to that file. `sh` blocks set a machine up, and `.ci/run` runs those.
+`title` is written to that file. `sh` blocks set a machine up, and `.ci/run` runs those. `console` blocks
+are long runs in a checkout, and `diff` blocks are changes to it.
 """
 
 import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
+import competing_bandits_env
+from competing_bandits_agents import rl
+from competing_bandits_agents.classic import POLICIES
 from support import run_python
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
-EXAMPLES = [*(ROOT / "examples").glob("*.py"), *(ROOT / "examples" / "integrations").glob("*sb3*.py")]
+EXAMPLES = [
+    *(ROOT / "examples").glob("*.py"),
+    *(ROOT / "examples" / "integrations").glob("sb3*.py"),
+    ROOT / "examples" / "integrations" / "torchrl_ippo.py",
+]
 
 
 @pytest.mark.parametrize(
@@ -39,7 +48,7 @@ def test_code_blocks(page, tmp_path):
             steps.append(f"exec({code!r})")
         elif language == "bash":
             steps.append(f"subprocess.run(['bash', '-ec', {code!r}], check=True)")
-        else:
+        elif language not in ("console", "diff"):
             assert (language, page.name) == ("sh", "README.md")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     run_python("\n".join(steps), cwd=tmp_path, env=os.environ | {"PATH": path})
@@ -52,8 +61,28 @@ def test_examples(example, tmp_path):
     assert done.returncode == 0 and done.stdout, done.stderr
 
 
-def test_the_generated_tables_are_up_to_date():
+def test_the_generated_parts_are_up_to_date():
     done = subprocess.run(
         [sys.executable, ROOT / "scripts" / "update_docs.py", "--check"], capture_output=True
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_files_that_a_page_names_exist(page):
+    named = re.findall(
+        r"\b(?:examples|scripts|benchmarks|tests)/[\w/]+\.\w+", page.read_text(encoding="utf-8")
+    )
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_every_page_is_in_the_navigation():
+    nav = tomllib.loads((ROOT / "zensical.toml").read_text(encoding="utf-8"))["project"]["nav"]
+    assert set(re.findall(r"[\w-]+\.md", str(nav))) == {page.name for page in (ROOT / "docs").glob("*.md")}
+
+
+def test_every_public_name_and_built_in_policy_is_documented():
+    api, policies = ((ROOT / "docs" / page).read_text(encoding="utf-8") for page in ("api.md", "policies.md"))
+    names = {*competing_bandits_env.__all__, *rl.__all__} - {"competing_bandits_v0"}
+    assert [name for name in names if f"### {name}\n" not in api] == []
+    assert [kind for kind in POLICIES.values() if f"| `{kind.names[0]}`" not in policies] == []
