@@ -28,18 +28,20 @@ CHAPTERS = {
         f"{ENV}.policy": ["FirmView", "FirmsView"],
     },
     "Experiments": {
-        ENV: ["simulate", "Result", "Interrupted", "tournament", "family_equilibria", "sweep", "benchmark"],
+        ENV: [
+            *("simulate", "Result", "Interrupted", "tournament", "family_equilibria", "sweep"),
+            *("benchmark", "BenchmarkResult"),
+        ],
         f"{ENV}.experiments.result": ["Trajectories"],
         f"{ENV}.experiments.intervals": ["Interval"],
         f"{ENV}.experiments.payoffs": ["Tournament"],
-        f"{ENV}.experiments.suite": ["BenchmarkResult"],
         f"{ENV}.experiments.isolation": ["isolation", "Isolation"],
         f"{ENV}.experiments.papers.report": ["reproduce"],
     },
     "Training": {
         f"{AGENTS}.rl": [
             *("train", "TrainedFirm", "load_firm", "from_sb3", "from_torch", "EquivariantPolicy"),
-            *("MarketVecEnv", "MultiAgentVecEnv", "SelfPlayVecEnv"),
+            *("MarketVecEnv", "MultiAgentVecEnv", "SelfPlayVecEnv", "exploitability", "psro"),
         ]
     },
 }
