@@ -43,6 +43,8 @@ def helped(monkeypatch):
             threading.Event().wait(0.01)
         return take(self)
 
+    while helpers._staff._busy:  # an earlier test's may still be starting
+        threading.Event().wait(0.01)
     monkeypatch.setattr(helpers, "_ROUNDS_TO_SHARE", 1)
     monkeypatch.setattr(helpers, "_ROUNDS_TO_START", 1)
     monkeypatch.setattr(helpers, "_attend", attend_first)

@@ -140,7 +140,9 @@ def test_a_rule_that_fails_on_a_guess_leaves_the_game_as_it_was(monkeypatch):
     for stall in (-1, 0):
         monkeypatch.setattr(games, "_STALL", stall)
         envs = make([rival], instance=[1, 0], reputation=alternating, warm_start=1)
-        played.append([envs.step(np.ones(N_ENVS, int))[4]["round"].tolist() for _ in range(20)])
+        for _ in range(20):
+            envs.step(np.ones(N_ENVS, int))
+        played.append(envs.unwrapped.games.firms["pulls"].tolist())
     assert played[0] == played[1]
 
 
