@@ -1,88 +1,157 @@
-"""The pictures and table of docs/trained-firms.md: python benchmarks/behaviour.py [FOLDER FOR THE RUNS]"""
+"""The pictures and tables of docs/trained-firms.md: python scripts/behaviour.py [FOLDER FOR THE RUNS]"""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pages import IMAGES, fill, table
+from shipped_firms import DRIFT, TUNED_FOR_DRIFT
 
-from competing_bandits_agents.rl import train
+from competing_bandits_agents.rl import exploitability, psro
+from competing_bandits_agents.rl.classics import classic_candidates
 from competing_bandits_env import MarketConfig, make_policy, simulate
-from competing_bandits_env.experiments.intervals import mean_interval
-from competing_bandits_env.experiments.plotting import COLOURS, legend_above, new_figure, save_figure
-from competing_bandits_env.experiments.suite import SUITE_SEED
+from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.experiments.intervals import UNIT, from_moments, interval
+from competing_bandits_env.experiments.plotting import draw_curve, new_figure, save_figure
+from competing_bandits_env.experiments.scores import SUITE_SEED
 from competing_bandits_env.policy.games import Games
+from competing_bandits_env.policy.pools import Pool, make_pool
 
-IMAGES = Path(__file__).parent.parent / "docs" / "images"
-N_GAMES, ROUNDS_SHOWN, BIN = 20_000, 100, 5
-# Each role's market and rival. None is a copy of the firm itself.
-ROLES: dict[str, tuple[dict[str, Any], str | None]] = {
-    "Duopoly against greedy": ({}, "greedy"),
-    "Self-play": ({}, None),
-    "Incumbent against greedy": ({"head_start": 200}, "greedy"),
-    "Entrant against thompson": ({"head_start": 200, "incumbent": 1}, "thompson"),
-}
+N_GAMES, SEEDS, FRESH_STEPS, ROUNDS_SHOWN, BIN = 20_000, range(3), 1_000_000, 100, 5
 
 
-def exploration(firms: list[Any], config: MarketConfig) -> tuple[np.ndarray, np.ndarray]:
-    """By round: firm_0's customers, and those who got an arm whose posterior mean was not the highest."""
-    games = Games(config, [[make_policy(firm)] for firm in firms], N_GAMES // 4)
+def rounds(pools: list[Pool], config: MarketConfig, last: int) -> Iterator[tuple[Any, Any, Any, Any]]:
+    """For each round and game: firm 0's lead and counts before it, whether it served, and its arm."""
+    games = Games(config, pools, N_GAMES // 4)
     games.start(SUITE_SEED, np.arange(games.n_slots))
-    own = {name: games.firms[name][:, 0] for name in ("pulls", "successes", "last_arm", "last_round_served")}
-    served, explored = [], []
-    for played in range(config.n_rounds - config.horizon + ROUNDS_SHOWN):
-        beliefs = (own["successes"] + 1) / (own["pulls"] + 2)
+    games.play_until(0)
+    for played in range(last):
+        reputations, own = games.reputations(), games.firms.rows[:, 0]
+        counts, customers = (
+            (games.firms[name][:, 0].copy() for name in ("successes", "pulls")),
+            own["customers"].copy(),
+        )
+        counts = tuple(counts)
         games.play_until(played + 1)
-        has_customer = own["last_round_served"] == played
-        below_best = beliefs[np.arange(games.n_slots), own["last_arm"]] < beliefs.max(axis=1)
-        served.append(has_customer.sum())
-        explored.append((has_customer & below_best).sum())
-    return np.array(served), np.array(explored)
+        yield (
+            reputations[:, 0] - reputations[:, 1],
+            counts,
+            own["customers"] > customers,
+            games.last_arms()[:, 0],
+        )
 
 
-def main(runs: Path) -> None:
-    explore_figure, panels = new_figure(2, 2, size=(8.5, 5.6), sharey=True)
-    welfare_figure, bars = new_figure(size=(7.5, 3.4))
-    print("| Role | Firm | Explores: head start | warm start | competition | Market share | Market regret |")
-    print("|---|---|---|---|---|---|---|")
-    for row, ((role, (settings, rival)), axes) in enumerate(zip(ROLES.items(), panels.flat, strict=True)):
-        config = MarketConfig(**settings)
-        folder = runs / role.split()[0].lower()
-        trained = train(folder, rival and [rival], self_play=rival is None, config=config, progress=False)
-        for column, (name, firm) in enumerate(
-            {"trained": trained, "greedy": "greedy", "thompson": "thompson"}.items()
+def rate(explored: Any, served: Any) -> Any:
+    """By bin, the fraction of customers who got another arm. The interval treats games as the samples."""
+    total = served.sum(axis=0)
+    mean = explored.sum(axis=0) / total
+    variance = ((explored - mean * served) ** 2).sum(axis=0) * len(served) / total**2
+    return from_moments(mean, variance, len(served), UNIT)
+
+
+def is_below_best(beliefs: Any, arms: Any) -> Any:
+    return beliefs[np.arange(len(arms)), arms] < beliefs.max(axis=1) - 1e-9
+
+
+def describe(name: str, mix: Pool, axes: Any) -> list[str]:
+    """A row of the table, and a curve, for two firms that play a mix."""
+    config = MarketConfig()
+    steps = [
+        (served & is_below_best((successes + 1) / (pulls + 2), arms), served)
+        for _, (successes, pulls), served, arms in rounds([mix, mix], config, config.n_rounds)
+    ]
+    explored, served = np.transpose(steps, (1, 2, 0))
+    start, shown = config.warm_start, config.warm_start + ROUNDS_SHOWN
+    binned = (each[:, :shown].reshape(len(each), -1, BIN).sum(axis=2) for each in (explored, served))
+    draw_curve(axes, (np.arange(shown // BIN) + 0.5) * BIN - start, rate(*binned), label=name.strip("`"))
+    phases = [
+        f"{explored[:, p].sum() / served[:, p].sum():.1%}"
+        for p in (slice(start), slice(start, shown), slice(shown, None))
+    ]
+    games = Games(config, [mix, mix], N_GAMES)
+    games.start(SUITE_SEED, np.arange(N_GAMES))
+    games.play()
+    return [name, *phases, interval(games.games["regret"], (0, config.horizon)).text(".0f", "±")]
+
+
+def equilibria(runs: Path) -> None:
+    search_axes = new_figure(size=(6, 3.6))[1]
+    axes = new_figure(size=(6.4, 3.8))[1]
+    found, behaviour = [], []
+    for seed in SEEDS:
+        population = psro(runs / f"psro-{seed}", seed=seed)
+        population.plot(search_axes, label=f"seed {seed}")
+        mix = population.equilibrium
+        fresh = exploitability(mix, steps=FRESH_STEPS, seed=100 + seed, out=runs / f"fresh-{seed}")
+        members = ", ".join(
+            f"{policy.label} ({weight:.2f})" for policy, weight in zip(mix, mix.weights, strict=True)
+        )
+        share = Arena(MarketConfig(), make_pool("greedy")).shares([mix], SUITE_SEED, N_GAMES)[:, 0]
+        found.append(
+            [seed, members, "{:.3f} ({:.3f} to {:.3f})".format(*fresh.gain), interval(share).text(sign="±")]
+        )
+        behaviour.append(describe(f"PSRO, seed {seed}", mix, axes))
+    greedy = exploitability("greedy", steps=FRESH_STEPS, seed=100, out=runs / "fresh-greedy")
+    found.append(["", "`greedy`", "{:.3f} ({:.3f} to {:.3f})".format(*greedy.gain), "0.5"])
+    behaviour += [describe(f"`{name}`", make_pool(name), axes) for name in ("greedy", "thompson")]
+    axes.axvspan(-MarketConfig().warm_start, 0, color="0.93", zorder=0)
+    axes.set(
+        xlabel="Round of the competition (shaded: warm start)", ylabel="Fraction of customers who explore"
+    )
+    for each, name in ((axes, "trained-exploration"), (search_axes, "psro")):
+        each.legend()
+        save_figure(each.figure, IMAGES / f"{name}.png", dpi=90)
+    fill(
+        "trained-firms.md",
+        equilibria=table("Seed | Mix | Exploitability, by a fresh search | Share against `greedy`", found),
+        behaviour=table(
+            "Both firms play | Explores: warm start | next 100 rounds | later | Regret", behaviour
+        ),
+    )
+
+
+def drift() -> None:
+    config, specialist = MarketConfig(**DRIFT), make_policy("drift_specialist")
+    rivals = [policy for policy in classic_candidates() if policy.names == ("discounted_index",)]
+    screened = Arena(config, Pool([specialist]), seat=1).shares(rivals, 0, 3000).mean(axis=0)
+    hardest = [rivals[at] for at in np.argsort(-screened)[:3]]
+    rows = [
+        [
+            f"`{rival.label}`",
+            interval(
+                simulate([specialist, rival], N_GAMES, seed=SUITE_SEED, config=config).market_share[:, 0]
+            ).text(sign="±"),
+        ]
+        for rival in (*hardest, make_policy("greedy"))
+    ]
+    fill("trained-firms.md", drift=table("Rival | Share of `drift_specialist`", rows))
+
+    figure, axes = new_figure(size=(6.4, 3.8))
+    leads = np.arange(9)  # in reviews
+    for firm in (specialist, make_policy(TUNED_FOR_DRIFT[0])):
+        switched, served_at = np.zeros((2, N_GAMES // 4, len(leads)))
+        recent, games = np.zeros((2, N_GAMES // 4, config.n_arms)), np.arange(N_GAMES // 4)
+        before = recent.copy()
+        for played, (lead, counts, served, arms) in enumerate(
+            rounds([Pool([firm]), make_pool(TUNED_FOR_DRIFT[0])], config, config.n_rounds)
         ):
-            firms = [firm, rival or firm]
-            served, explored = exploration(firms, config)
-            start = config.n_rounds - config.horizon
-            with np.errstate(invalid="ignore"):  # a phase without customers
-                curve = explored.reshape(-1, BIN).sum(axis=1) / served.reshape(-1, BIN).sum(axis=1)
-                phases = [
-                    explored[p].sum() / served[p].sum()
-                    for p in np.split(np.arange(len(served)), [config.head_start, start])
-                ]
-            axes.plot((np.arange(len(curve)) + 0.5) * BIN - start, 100 * curve, label=name)
-            result = simulate(firms, N_GAMES, seed=SUITE_SEED, config=config)
-            regret, interval = mean_interval(result.regret)
-            label = None if row else name
-            bars.barh(
-                row + (column - 1) * 0.27, regret, 0.25, xerr=interval, color=COLOURS[column], label=label
-            )
-            rates = " | ".join("" if np.isnan(rate) else f"{rate:.1%}" for rate in phases)
-            share = result.market_share[:, 0].mean()
-            outcome = f"{share:.3f} | {regret:.0f} ± {interval:.0f}"
-            print(f"| {'' if column else role} | {name} | {rates} | {outcome} |")
-        axes.axvspan(-config.warm_start, 0, color="0.9", zorder=0)
-        axes.set_title(role)
-    explore_figure.supxlabel("Round of the competition (shaded: warm start)", fontsize="medium")
-    explore_figure.supylabel("Customers given a non-greedy arm (%)", fontsize="medium")
-    bars.set_yticks(range(len(ROLES)), ROLES)
-    bars.set_xlabel("Market regret over the competition (lower is better for customers)")
-    bars.invert_yaxis()
-    for figure, name in ((explore_figure, "exploration"), (welfare_figure, "welfare")):
-        legend_above(figure)
-        save_figure(figure, IMAGES / f"trained-{name}.png", dpi=90)
+            recent, before = (recent + counts - before) * 0.94, np.array(counts)
+            place = np.rint(lead * config.window).clip(0, leads[-1]).astype(int)
+            counted = served & (played >= config.warm_start)
+            served_at[games, place] += counted
+            switched[games, place] += counted & is_below_best((recent[0] + 1) / (recent[1] + 2), arms)
+        draw_curve(axes, leads / config.window, rate(switched, served_at), label=firm.label)
+    axes.set(
+        xlabel="Lead in reputation (the last point: or more)",
+        ylabel="Fraction of customers who explore",
+        ylim=0,
+    )
+    axes.legend()
+    save_figure(figure, IMAGES / "drift-exploration.png", dpi=90)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if sys.argv[1:] else "runs/behaviour"))
+    drift()
+    equilibria(Path(sys.argv[1] if sys.argv[1:] else "runs/behaviour"))

@@ -21,7 +21,7 @@ env = competing_bandits_v0.parallel_env()
 env.reset(seed=0)
 assert env.step({"firm_0": 0, "firm_1": 1})[4]["firm_1"]["last_arm"] == 1
 PYTHON
-    competing-bandits play ppo_heavy_tail greedy --n-games 200
+    competing-bandits play ppo_heavy_tail generalist --n-games 200
 }
 
 names_extra() {
@@ -34,7 +34,7 @@ pip wheel --quiet --no-deps --wheel-dir dist "$project"
 wheel=$(echo dist/*.whl)
 pip install --quiet "$wheel"
 use_it
-names_extra train train
+names_extra studies train
 names_extra render render thompson greedy
 names_extra studies tournament thompson greedy
 names_extra studies benchmark greedy

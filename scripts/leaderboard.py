@@ -1,34 +1,65 @@
-"""The manual's leaderboard, at 20,000 games a scenario: python benchmarks/leaderboard.py"""
+"""The manual's leaderboards: python scripts/leaderboard.py SUITE [FOLDER FOR THE RUNS]"""
 
-import numpy as np
+import sys
+from pathlib import Path
+from typing import Any
 
-from competing_bandits_env import benchmark, make_policy
-from competing_bandits_env.policy import policy_names
-from competing_bandits_env.scenarios import PAPER_RIVALS, SCENARIOS
+from pages import fill, table
+
+from competing_bandits_agents.rl import train
+from competing_bandits_agents.rl.classics import rank_classics
+from competing_bandits_env import MarketConfig, benchmark
+from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.policy.pools import make_pool
+from competing_bandits_env.scenarios import SUITES
+
+N_GAMES, TUNING_STEPS, TRAINING_STEPS = 20_000, 150_000, 600_000
+ENTRIES = {
+    "paper": [
+        *("oracle", "generalist", "ppo_heavy_tail", "ppo_uniform", "ppo_needle_in_haystack"),
+        *("bayes_index(c=1.5)", "greedy", "epsilon_greedy", "thompson", "random"),
+    ],
+    "strategy": ["oracle", "drift_specialist", "generalist", "discounted_index", "greedy", "random"],
+}
+TUNED, TRAINED = "The classic tuned for each scenario", "A firm trained for each scenario"
 
 
-def main() -> None:
-    names = {make_policy(name).label for name in policy_names() if name not in ("sb3", "trained")}
-    results = sorted((benchmark(name, 20_000) for name in names), key=lambda result: -result.score.share)
-    columns = ["Policy", "Score", *(scenario.name for scenario in SCENARIOS)]
-    print(f"| {' | '.join(columns)} |\n|{'---|' * len(columns)}")
-    for result in results:
-        cells = " | ".join(f"{row.share:.3f}" for row in result.scenarios)
-        print(f"| `{result.firm}` | **{result.score.share:.3f}** | {cells} |")
-    print("\nWidest intervals: score", max(r.score.ci95 for r in results), end=", ")
-    print("scenario", max(row.ci95 for result in results for row in result.scenarios))
-
-    shares = {result.firm: [row.share for row in result.scenarios] for result in results}
-    print("\n| Scenario | Shipped firm | Best of DG, DEG and TS | Gain |\n|---|---|---|---|")
-    gains = []
-    for index, scenario in enumerate(SCENARIOS):
-        if set(scenario.settings) == {"instance"}:
-            ours = shares[f"ppo_{scenario.settings['instance']}"][index]
-            best = max(shares[name][index] for name in PAPER_RIVALS)
-            gains.append(ours - best)
-            print(f"| {scenario.name} | {ours:.3f} | {best:.3f} | {gains[-1]:+.3f} |")
-    print(f"| Mean | | | **{np.mean(gains):+.3f}** |")
+def main(suite: str, runs: Path) -> None:
+    entries: dict[str, Any] = {f"`{name}`": name for name in ENTRIES[suite]}
+    entries[TUNED] = {}
+    for name, rival, settings, observation in SUITES[suite]:
+        arena = Arena(MarketConfig(**settings), make_pool(rival))
+        entries[TUNED][name] = rank_classics(arena, TUNING_STEPS, seed=0)[0].label
+        if suite == "strategy":
+            firm = train(
+                runs / name,
+                [rival],
+                steps=TRAINING_STEPS,
+                observation=observation,
+                progress=False,
+                **settings,
+            )
+            entries.setdefault(TRAINED, {})[name] = firm
+    results = {label: benchmark(firm, N_GAMES, suite=suite) for label, firm in entries.items()}
+    rows = [
+        [label, f"**{result.score.share:.3f}**", *(f"{row.share:.3f}" for row in result.scenarios)]
+        for label, result in sorted(results.items(), key=lambda item: -item[1].score.share)
+    ]
+    names = list(entries[TUNED])
+    learned = TRAINED if TRAINED in results else "`generalist`"
+    details = [
+        [scenario.name, f"`{entries[TUNED][scenario.name]}`", f"{gain.share:+.3f} ± {gain.ci95:.3f}"]
+        for scenario, gain in zip(
+            SUITES[suite], results[learned].minus(results[TUNED]).scenarios, strict=True
+        )
+    ]
+    gain = "Gain of the trained firm" if learned == TRAINED else f"Gain of {learned}"
+    parts = [
+        table(" | ".join(["Entry", "Score", *names]), rows),
+        table(f"Scenario | Tuned classic | {gain}", details),
+    ]
+    fill("benchmark.md", **{suite: "\n".join(parts)})
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1], Path(sys.argv[2] if sys.argv[2:] else "runs/leaderboard"))

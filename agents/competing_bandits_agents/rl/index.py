@@ -41,6 +41,9 @@ PRIVATE_FEATURES = {
     "experience": "n / (n + 200), with n results in its counts.",
     "last_mean": "4 x the posterior mean of its last arm - 2.",
     "poverty": "How far its reputation is below 0.4, x 4.",
+    "proven_mean": "`last_mean` x `experience`.",
+    "early_reputation": "`reputation` x `free_rounds`.",
+    "fickleness": "k / (k + 2), if k streaks have ended with its reputation above their lowest.",
     "drift": "10 x the square root of `drift`, up to 1.",
 }
 PUBLIC_FEATURES = {
@@ -52,7 +55,7 @@ PREFIX = "index."
 
 _N_PRIVATE = len(PRIVATE_FEATURES)
 _START, _WINDOW, _DRIFT, _N_RIVALS = (LANES * len(FEATURES) + at for at in range(4))  # after the weights
-_STREAK, _LOWEST, _THOUGHT_AT, _KEEPS_UNTIL, _NOTES = range(5)  # after the discounted counts
+_STREAK, _LOWEST, _SURPRISES, _THOUGHT_AT, _KEEPS_UNTIL, _NOTES = range(6)  # after the discounted counts
 _RESULTS_PER_ROUND_KEPT, _MOST_KEPT = 12.0, 24.0
 
 Weights = Mapping[str, NDArray[Any]]
@@ -77,14 +80,17 @@ def _private_features(firm: Firm, notes: NDArray[np.float64]) -> tuple[float, ..
     played, free = max(since, 0.0), max(-since, 0.0)
     stayed = played > 0 and firm.last_round_served == firm.round - 1
     notes[_STREAK] = streak = (notes[_STREAK] + firm.last_round_served - notes[_THOUGHT_AT] + 1.0) * stayed
+    notes[_SURPRISES] += not stayed and firm.won > 0 and reputation > notes[_LOWEST]
     # Customers have chosen it at this reputation, so the rivals' are probably no higher.
     notes[_LOWEST] = lowest = min(notes[_LOWEST], reputation) if stayed else reputation
     known, arm = firm.customers + firm.borrowed, unsigned(max(firm.last_arm, 0))
+    free_rounds, experience = free / (free + 10.0), known / (known + 200.0)
+    last_mean = 4.0 * (firm.successes[arm] + 1.0) / (firm.pulls[arm] + 2.0) - 2.0
     return (
         1.0,
         1.0 * (firm.phase == HEAD_START),
         1.0 * (firm.phase == WARM_START),
-        0.0 if competing else free / (free + 10.0),
+        free_rounds,
         0.0 if competing else _unit(2.0 * free / (free + firm.params[_WINDOW]) - 1.0),
         played / firm.horizon,
         4.0 * reputation - 2.0,
@@ -93,9 +99,12 @@ def _private_features(firm: Firm, notes: NDArray[np.float64]) -> tuple[float, ..
         1.0 * (played > 0 and not stayed),
         _unit(5.0 * (reputation - lowest)),
         10.0 / (known + 10.0),
-        known / (known + 200.0),
-        4.0 * (firm.successes[arm] + 1.0) / (firm.pulls[arm] + 2.0) - 2.0,
+        experience,
+        last_mean,
         max(1.6 - 4.0 * reputation, 0.0),
+        last_mean * experience,
+        (4.0 * reputation - 2.0) * free_rounds,
+        notes[_SURPRISES] / (notes[_SURPRISES] + 2.0),
         firm.params[_DRIFT],
     )
 

@@ -11,7 +11,7 @@ from competing_bandits_env.market.limits import MAX_GAMES
 from competing_bandits_env.market.observation import OBSERVATIONS
 
 FIRM_FILE, CHECKPOINT_FILE = "firm.safetensors", "checkpoint.safetensors"
-DEFAULT_STEPS = {"search": 3_000_000, "ppo": 6 * 2**20}
+DEFAULT_STEPS = {"search": 2_000_000, "ppo": 6 * 2**20}
 REPLY_STEPS = 600_000  # in population training, where each reply starts from the last
 
 #: `Coach` describes `patience` and the two stages. In each stage the learning rate falls linearly to zero.

@@ -21,7 +21,7 @@ from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.pools import Pool
 
 _PAIRS, _FEWEST_GAMES, _MOST_GAMES, _FEWEST_GENERATIONS = 16, 16, 256, 30
-_SPREAD, _STRIDE = 0.3, 0.04  # of a trial and of a generation's step, for each weight, at the start
+_SPREAD, _STRIDE = 0.3, 0.05  # of a trial and of a generation's step, for each weight, at the start
 _WHOLE_GAMES_FROM = 0.6  # of the run. Until then games are cut short, if that tells how they end
 _RECENCY = 4  # the average weighs generation g by about g to this power
 

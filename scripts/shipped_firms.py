@@ -1,0 +1,46 @@
+"""Train `generalist` or `drift_specialist` into the package: python scripts/shipped_firms.py NAME"""
+
+import sys
+import tempfile
+
+from competing_bandits_agents.rl import TrainedFirm, index, train
+from competing_bandits_agents.rl.firm import SHIPPED
+from competing_bandits_agents.rl.search import Search
+from competing_bandits_env import MarketConfig
+from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.policy.pools import make_pool
+from competing_bandits_env.scenarios import SCENARIOS, Scenario
+
+GENERALIST_STEPS = 9_000_000
+DRIFT = {"drift": 0.005, "window": 20, "horizon": 500}
+TUNED_FOR_DRIFT = ["discounted_index(prior=(0.15, 0.15))", "discounted_index(decay=0.9)"]
+# Beside the paper's suite, so that it also learns what to do when means drift, data is shared or firms are
+# many.
+OTHER_MARKETS = [
+    Scenario("", "discounted_index", DRIFT),
+    Scenario("", "bayes_index", {"data_sharing": 0.5, "horizon": 500}),
+    Scenario("", "greedy", {"n_firms": 4, "n_arms": 5, "window": 30, "horizon": 500}),
+]
+
+
+def generalist() -> TrainedFirm:
+    markets = [*SCENARIOS, *OTHER_MARKETS]
+    arenas = [Arena(MarketConfig(**market.settings), make_pool(market.rival)) for market in markets]
+    search = Search(arenas, TrainedFirm(index.imitation(1.5, (1, 1), 1, "private")), GENERALIST_STEPS, seed=0)
+    search.learn_until(GENERALIST_STEPS, lambda steps: None)
+    played = [{"rival": market.rival, "settings": market.settings} for market in markets]
+    return TrainedFirm(
+        search.export(), {"method": "search", "steps": GENERALIST_STEPS, "seed": 0, "markets": played}
+    )
+
+
+def drift_specialist() -> TrainedFirm:
+    with tempfile.TemporaryDirectory() as folder:
+        return train(folder, TUNED_FOR_DRIFT, observation="public", **DRIFT)
+
+
+if __name__ == "__main__":
+    name = sys.argv[1]
+    {"generalist": generalist, "drift_specialist": drift_specialist}[name]().save(
+        SHIPPED / f"{name}.safetensors"
+    )
