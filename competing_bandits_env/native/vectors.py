@@ -194,3 +194,22 @@ def count_and_first(typing_context: Any, vector: Any, value: Any) -> Any:
         return cgutils.pack_array(builder, [builder.zext(each, ir.IntType(64)) for each in found])
 
     return types.UniTuple(types.int64, 2)(vector, value), generate
+
+
+@intrinsic
+def positive_lanes(typing_context: Any, vector: Any) -> Any:
+    """A number with a bit set for each lane above 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        above = builder.fcmp_ordered(">", values[0], values[0].type(None))
+        return builder.zext(builder.bitcast(above, ir.IntType(vector.width)), ir.IntType(64))
+
+    return types.int64(vector), generate
+
+
+@intrinsic
+def first_of(typing_context: Any, lanes: Any) -> Any:
+    """The first of some `positive_lanes`."""
+    return types.int64(types.int64), lambda context, builder, call, values: builder.cttz(
+        *values, cgutils.true_bit
+    )

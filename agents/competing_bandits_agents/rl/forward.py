@@ -24,14 +24,16 @@ from competing_bandits_env.market.observation import (
     OWN_FEATURES,
 )
 from competing_bandits_env.market.state import Firm
-from competing_bandits_env.native.compiler import inline
+from competing_bandits_env.native.compiler import inline, unsigned
 from competing_bandits_env.native.structs import part
 from competing_bandits_env.native.vectors import (
     WIDTH,
     add_product,
     filled_row,
+    first_of,
     load_row,
     maximum,
+    positive_lanes,
     store,
     total,
 )
@@ -76,8 +78,17 @@ def _add_matrix(row: Any, weights: NDArray[np.float64], matrix: int, inputs: Flo
 
 
 @inline
-def _layer(weights: NDArray[np.float64], layer: int, inputs: Floats) -> Any:
-    return _add_matrix(load_row(weights, layer), weights, layer + WIDTH, inputs)
+def _layer(weights: NDArray[np.float64], layer: int, before: Any, hidden: Floats) -> Any:
+    """A layer on relu(before). Each sum waits for the last, so skipping the zeros saves most of the time."""
+    store(hidden, 0, before)
+    row, active = load_row(weights, layer), positive_lanes(before)
+    while active:
+        unit = first_of(active)
+        row = add_product(
+            row, filled_row(hidden[unsigned(unit)]), load_row(weights, layer + (unit + 1) * WIDTH)
+        )
+        active &= active - 1
+    return row
 
 
 @inline
@@ -90,23 +101,25 @@ def _choose(firm: Firm, n_drift_features: int) -> int:
 
     is_one = only_own_news(firm, HEARD) and not n_drift_features
     for arm in range(firm.last_arm, firm.last_arm + 1) if is_one else range(0, n_arms):
-        sensed = _layer(weights, _SENSE, part(seen, arm * N_ARM_FEATURES, N_ARM_FEATURES))
+        sensed = _add_matrix(
+            load_row(weights, _SENSE),
+            weights,
+            _SENSE + WIDTH,
+            part(seen, arm * N_ARM_FEATURES, N_ARM_FEATURES),
+        )
         recent = part(seen, own + N_OWN_FEATURES + arm * n_drift_features, n_drift_features)
-        store(hidden, 0, maximum(_add_matrix(sensed, weights, drift_rows, recent), zero))
-        store(embeddings, arm * WIDTH, maximum(_layer(weights, _EMBED, hidden), zero))
+        sensed = _add_matrix(sensed, weights, drift_rows, recent)
+        store(embeddings, arm * WIDTH, maximum(_layer(weights, _EMBED, sensed, hidden), zero))
 
     summary = load_row(embeddings, 0)
     for arm in range(1, n_arms):
         summary = maximum(summary, load_row(embeddings, arm * WIDTH))
-    store(hidden, 0, summary)
-    pooled = _add_matrix(_layer(weights, _POOL, hidden), weights, _OWN, part(seen, own, N_OWN_FEATURES))
-    n_rivals = (drift_rows - _RIVALS) // WIDTH
-    store(
-        hidden,
-        0,
-        maximum(_add_matrix(pooled, weights, _RIVALS, part(seen, len(seen) - n_rivals, n_rivals)), zero),
+    pooled = _add_matrix(
+        _layer(weights, _POOL, summary, hidden), weights, _OWN, part(seen, own, N_OWN_FEATURES)
     )
-    query = _layer(weights, _ASK, hidden)
+    n_rivals = (drift_rows - _RIVALS) // WIDTH
+    pooled = _add_matrix(pooled, weights, _RIVALS, part(seen, len(seen) - n_rivals, n_rivals))
+    query = _layer(weights, _ASK, pooled, hidden)
 
     for arm in range(n_arms):
         scores[arm] = total(add_product(zero, query, load_row(embeddings, arm * WIDTH)))
