@@ -73,7 +73,7 @@ def signature(name: str, function: ast.FunctionDef) -> str:
     for node in ast.walk(function.args):
         if isinstance(node, ast.arg):
             node.annotation = None
-    return f"{name}({re.sub(r'^self(, )?', '', ast.unparse(function.args))})"
+    return f"{name}({re.sub(r'^(self|cls)(, )?', '', ast.unparse(function.args))})"
 
 
 def paragraph(text: str) -> str:

@@ -11,13 +11,16 @@ from competing_bandits_env.market import limits
 from competing_bandits_env.market.observation import ARM_FEATURES, DRIFT_FEATURES, OWN_FEATURES
 from competing_bandits_env.scenarios import ALL_SCENARIOS
 
+
+def shown(default: object) -> str:
+    """A default as code, unless it is a description such as "all 0"."""
+    return str(default) if " " in str(default) else f"`{default!r}`"
+
+
 TABLES = {
     "settings": table(
         "Setting | Default | Meaning",
-        (
-            (f"`{f.name}`", f"`{f.metadata['default']!r}`", f.metadata["meaning"])
-            for f in fields(MarketConfig)
-        ),
+        ((f"`{f.name}`", shown(f.metadata["default"]), f.metadata["meaning"]) for f in fields(MarketConfig)),
     ),
     "observation": table(
         "Index | Feature | Meaning",
