@@ -123,7 +123,9 @@ def _seat_firms(batch: Batch, game: Game, rules: Rules) -> None:
         firm.observes, firm.params = strategy.observes, strategy.params
         # Where a step is a round, `state()` shows every firm's observation.
         firm.is_slow = (firm.waits_for != PLAYING) | firm.observes | batch.steps_are_rounds
-        firm.believes = firm.is_slow and rules.believe != 0
+        firm.believes = rules.believe != 0 and (
+            batch.steps_are_rounds != 0 or (firm.is_slow != 0 and not strategy.skips_drift)
+        )
         firm.told_best_arm, firm.keeps_memory = strategy.told_best_arm, strategy.keeps_memory
         firm.every_round = strategy.every_round
         game.asks_all |= strategy.every_round

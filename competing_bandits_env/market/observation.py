@@ -89,7 +89,7 @@ def observe_with_drift(game: Game, rules: Rules, index: int) -> int:
     features = part(
         firm.observation, firm.n_arms * N_ARM_FEATURES + N_OWN_FEATURES, firm.n_arms * N_DRIFT_FEATURES
     )
-    for arm in range(firm.n_arms):
+    for arm in range(firm.n_arms * firm.believes):
         at = arm * N_DRIFT_FEATURES
         features[at], features[at + 1], features[at + 2] = belief_now(firm, rules, arm, game.round)
     return 0

@@ -39,6 +39,7 @@ class Strategy(Struct):
     waits_for: int  # LEARNER, PYTHON_POLICY, or PLAYING if it is compiled
     function: int  # the compiled function's address
     observes: int
+    skips_drift: int  # it never reads the observation's features for drift
     told_best_arm: int
     every_round: int
     keeps_memory: int

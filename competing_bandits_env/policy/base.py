@@ -101,6 +101,8 @@ class CompiledPolicy(BasePolicy):
     choose: ClassVar[Kernel]
     #: False skips updating `firm.observation`, which is faster.
     observes: bool = True
+    #: True skips only its features for drift.
+    skips_drift: bool = False
     #: True for the oracle alone, which gets `firm.best_arm`.
     told_best_arm: ClassVar[bool] = False
 

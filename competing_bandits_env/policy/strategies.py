@@ -19,6 +19,7 @@ def describe_strategy(row: Any, policy: BasePolicy, config: MarketConfig, market
         row["params"] = markets.span(policy.parameters(config))
         row["waits_for"], row["told_best_arm"] = PLAYING, policy.told_best_arm
         row["function"], row["observes"] = policy.address(), policy.reads_observation()
+        row["skips_drift"] = policy.skips_drift
     elif isinstance(policy, BatchPolicy):
         row["every_round"], row["keeps_memory"] = policy.every_round, policy.keeps_memory
     row["memory_size"] = policy.memory_size(config)

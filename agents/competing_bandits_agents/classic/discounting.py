@@ -54,6 +54,13 @@ def discounted_counts(firm: Firm, arm: int) -> tuple[float, float]:
 
 
 @inline
+def fade_last_arm(firm: Firm, failures_kept: float, successes_kept: float) -> None:
+    counts, size = _counts(firm)
+    counts[unsigned(firm.last_arm)] *= failures_kept
+    counts[unsigned(size + firm.last_arm)] *= successes_kept
+
+
+@inline
 def add_last_result(firm: Firm) -> None:
     """In place of `discount`, in a round in which nothing fades."""
     counts, size = _counts(firm)

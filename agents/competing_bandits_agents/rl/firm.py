@@ -33,6 +33,7 @@ class TrainedFirm(CompiledPolicy):
         is_index = any(name.startswith(PREFIX) for name in weights)
         self.form = form = IndexForm(self.weights) if is_index else NetworkForm(self.weights)
         self.observation, self.observes = "public" if form.is_public else "private", form.observes
+        self.skips_drift = not form.reads_drift
         shapes = {name: array.shape for name, array in self.weights.items()}
         if shapes != form.shapes:
             raise ValueError(f"A trained firm's weights must have the shapes {form.shapes}; got {shapes}.")

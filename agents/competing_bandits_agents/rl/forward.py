@@ -143,11 +143,11 @@ class NetworkForm:
 
     def __init__(self, weights: Mapping[str, Floats]) -> None:
         pool, sense = (np.size(weights.get(f"{layer}.weight", ())) // WIDTH for layer in ("pool", "sense"))
-        self._n_rivals, self._reads_drift = max(pool - WIDTH - N_OWN_FEATURES, 0), sense > N_ARM_FEATURES
+        self._n_rivals, self.reads_drift = max(pool - WIDTH - N_OWN_FEATURES, 0), sense > N_ARM_FEATURES
         self.is_public = bool(self._n_rivals)
-        self.shapes = weight_shapes(N_OWN_FEATURES + self._n_rivals, self._reads_drift)
+        self.shapes = weight_shapes(N_OWN_FEATURES + self._n_rivals, self.reads_drift)
         self.layout = {
-            "arm": [*ARM_FEATURES, *(DRIFT_FEATURES if self._reads_drift else ())],
+            "arm": [*ARM_FEATURES, *(DRIFT_FEATURES if self.reads_drift else ())],
             "own": list(OWN_FEATURES),
             "rival_reputations": self._n_rivals,
         }
@@ -157,10 +157,10 @@ class NetworkForm:
         return ["pool.bias", "ask.bias"]
 
     def check_market(self, label: str, config: MarketConfig) -> None:
-        check_features(label, self._n_rivals, self._reads_drift, config)
+        check_features(label, self._n_rivals, self.reads_drift, config)
 
     def address(self) -> int:
-        return (choose_with_drift if self._reads_drift else choose).address
+        return (choose_with_drift if self.reads_drift else choose).address
 
     def parameters(self, weights: Mapping[str, Floats], config: MarketConfig) -> NDArray[np.float64]:
         """The weights, two to a cell. A layer is its bias, then a row for each input."""

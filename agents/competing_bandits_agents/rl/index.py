@@ -4,7 +4,8 @@
     c = knobs[0],  prior = (positive(knobs[1]), positive(knobs[2])),  1 / decay = 1 + max(knobs[3], 0)^2 / 100
 
 One more result hardly changes what it knows of a familiar arm, so it keeps an arm with n discounted results
-for n / 12 more customers in a row, up to 24, before it thinks again. That makes it several times faster.
+for n / 12 more customers in a row, up to 24, before it thinks again. That makes it several times faster. With
+drift one result may be the first sign of a change, so it thinks in every round.
 
 Every feature can be worked out from what the firm has observed. None reads a rule of the market.
 """
@@ -52,9 +53,16 @@ PUBLIC_FEATURES = {
 }
 FEATURES = PRIVATE_FEATURES | PUBLIC_FEATURES
 PREFIX = "index."
+#: Four more weights, for drift, where a surprise may mean that an arm has changed. They say how much of the
+#: arm's earlier failures and successes to forget after a failure, and then how much after a success.
+DOUBT = "doubt"
+_NAMES = (*FEATURES, DOUBT)
+#: The weights that matter most.
+MAIN = {PREFIX + name for name in ("constant", "head_start", "warm_start", "margin", *PUBLIC_FEATURES, DOUBT)}
 
 _N_PRIVATE = len(PRIVATE_FEATURES)
-_START, _WINDOW, _DRIFT, _N_RIVALS = (LANES * len(FEATURES) + at for at in range(4))  # after the weights
+_DOUBT = LANES * len(FEATURES)
+_START, _WINDOW, _DRIFT, _N_RIVALS = (LANES * len(_NAMES) + at for at in range(4))  # after the weights
 _STREAK, _LOWEST, _SURPRISES, _THOUGHT_AT, _KEEPS_UNTIL, _NOTES = range(6)  # after the discounted counts
 _RESULTS_PER_ROUND_KEPT, _MOST_KEPT = 12.0, 24.0
 
@@ -126,11 +134,16 @@ def _think(firm: Firm, notes: NDArray[np.float64]) -> int:
     rounds = firm.round - notes[_THOUGHT_AT] if firm.last_round_served == firm.round - 1 else 1.0
     # Squared, this is `positive`: close to exp near 0, and much cheaper.
     root, fading = (knobs + math.sqrt(knobs * knobs + 4.0)) * 0.5, max(lane(knobs, 3), 0.0)
+    if firm.params[_DRIFT] and firm.customers:
+        at = unsigned(_DOUBT + 2 * firm.last_reward)
+        discounting.fade_last_arm(firm, firm.params[at], firm.params[at + unsigned(1)])
     discounting.discount(firm, 1.0 / (1.0 + 0.01 * fading * fading * rounds))
     prior = root * root + 1e-9
     arm = discounting.most_optimistic(firm, lane(prior, 1), lane(prior, 2), lane(knobs, 0), False)
     successes, failures = discounting.discounted_counts(firm, max(arm, 0))
-    until = firm.round + min((successes + failures) / _RESULTS_PER_ROUND_KEPT, _MOST_KEPT)
+    until = firm.round + min((successes + failures) / _RESULTS_PER_ROUND_KEPT, _MOST_KEPT) * (
+        not firm.params[_DRIFT]
+    )
     notes[_KEEPS_UNTIL] = until if firm.phase == COMPETITION else min(until, firm.params[_START] - 1.0)
     notes[_THOUGHT_AT] = firm.round
     return arm
@@ -148,7 +161,7 @@ def _choose(firm: Firm) -> int:
 
 def imitation(c: float, prior: tuple[float, float], decay: float, observation: str) -> dict[str, Any]:
     """The weights that make every round's options these."""
-    names = FEATURES if observation == "public" else PRIVATE_FEATURES
+    names = [name for name in _NAMES if observation == "public" or name not in PUBLIC_FEATURES]
     constant = [c, *(math.sqrt(p) - 1 / math.sqrt(p) for p in prior), 10 * math.sqrt(1 / decay - 1)]
     return {PREFIX + name: np.zeros(LANES) for name in names} | {PREFIX + "constant": np.array(constant)}
 
@@ -156,9 +169,11 @@ def imitation(c: float, prior: tuple[float, float], decay: float, observation: s
 class IndexForm:
     """How a `TrainedFirm` plays weights that are named after `FEATURES`."""
 
+    reads_drift = False
+
     def __init__(self, weights: Weights) -> None:
         self.observes = self.is_public = any(PREFIX + name in weights for name in PUBLIC_FEATURES)
-        self.layout = {"index": [name for name in FEATURES if PREFIX + name in weights]}
+        self.layout = {"index": [name for name in _NAMES if PREFIX + name in weights]}
         self.shapes = {PREFIX + name: (LANES,) for name in self.layout["index"]}
 
     def searched(self, configs: Sequence[MarketConfig]) -> list[str]:
@@ -166,6 +181,7 @@ class IndexForm:
         occurs = {
             "head_start": any(config.head_start for config in configs),
             "unseen_rounds": any(config.head_start + config.warm_start > config.window for config in configs),
+            DOUBT: any(config.drift for config in configs),
             "drift": len({config.drift for config in configs}) > 1,  # or else it is a constant
         }
         return [PREFIX + name for name in self.layout["index"] if occurs.get(name, True)]
@@ -177,7 +193,8 @@ class IndexForm:
         return _choose.address
 
     def parameters(self, weights: Weights, config: MarketConfig) -> NDArray[np.float64]:
-        rows = [weights.get(PREFIX + name, np.zeros(LANES)) for name in FEATURES]
+        rows = [weights.get(PREFIX + name, np.zeros(LANES)) for name in _NAMES]
+        rows[-1] = 1 / (1 + 0.1 * np.maximum(rows[-1], 0, dtype=float) ** 2)  # the fractions kept
         start, drift = config.head_start + config.warm_start, min(10 * math.sqrt(config.drift), 1)
         return np.concatenate([*rows, [start, config.window, drift, (config.n_firms - 1) * self.is_public]])
 

@@ -2,6 +2,9 @@
 
 The two firms of a pair play the same games, so their difference owes little to luck. Each pair has games of
 its own, so that no step suits one sample. The result is an average of the recent positions.
+
+Among many weights, long strides would mostly follow noise, and short ones never leave the nearest habit. So a
+new firm first takes long strides in a few weights, and then short ones in all.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,7 +24,9 @@ from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.pools import Pool
 
 _PAIRS, _FEWEST_GAMES, _MOST_GAMES, _FEWEST_GENERATIONS = 16, 16, 256, 30
-_SPREAD, _STRIDE = 0.3, 0.05  # of a trial and of a generation's step, for each weight, at the start
+_COARSE_UNTIL = 0.4  # of the run
+# How far each weight moves in a trial and in a generation's step, at the start and at the end of a stage.
+_COARSE, _FINE = ((0.7, 0.25), (0.4, 0.1)), ((0.3, 0.05), (0.15, 0.015))
 _WHOLE_GAMES_FROM = 0.6  # of the run. Until then games are cut short, if that tells how they end
 _RECENCY = 4  # the average weighs generation g by about g to this power
 
@@ -54,10 +59,17 @@ class Search:
     Args:
         budget: The steps of the whole run, where a step is the cost of one default game.
         self_play: Whether the firm itself takes the rivals' place.
+        coarse: Whether to begin with long strides, which would spoil a firm that is already good.
     """
 
     def __init__(
-        self, arenas: Sequence[Arena], start: TrainedFirm, budget: int, seed: int, self_play: bool = False
+        self,
+        arenas: Sequence[Arena],
+        start: TrainedFirm,
+        budget: int,
+        seed: int,
+        self_play: bool = False,
+        coarse: bool = False,
     ) -> None:
         self._arenas, self._start, self._budget, self._seed, self._self_play = (
             arenas,
@@ -69,6 +81,10 @@ class Search:
         self._names = start.form.searched([arena.config for arena in arenas])
         self._position = self._average = np.concatenate(
             [start.weights[name] for name in self._names], dtype=float
+        )
+        self._coarse_until = _COARSE_UNTIL * coarse
+        self._is_main = np.repeat(
+            [name in index.MAIN for name in self._names], len(self._position) // len(self._names)
         )
         self.steps = self._generation = 0
         self._lengths = [
@@ -99,8 +115,13 @@ class Search:
         n_games = int(np.clip(self._budget / _FEWEST_GENERATIONS / cost, _FEWEST_GAMES, _MOST_GAMES))
 
         size, seeds = len(self._position), rng.integers(2**33, size=_PAIRS).tolist()
-        directions = rng.normal(size=(_PAIRS, size))
-        shifts = directions * _SPREAD * (1 - done / 2)
+        is_coarse = done < self._coarse_until
+        part = (
+            done / self._coarse_until if is_coarse else (done - self._coarse_until) / (1 - self._coarse_until)
+        )
+        spread, stride = np.array([1 - part, part]) @ (_COARSE if is_coarse else _FINE)
+        directions = rng.normal(size=(_PAIRS, size)) * (self._is_main | (not is_coarse))
+        shifts = directions * spread
 
         def score(trial: int) -> float:
             pair, sign = divmod(trial, 2)
@@ -112,7 +133,7 @@ class Search:
         scores = np.array(arenas[0].map(score, range(2 * _PAIRS)))
         gains = scores[::2] - scores[1::2]
         # Fewer games say less, so they move the firm less.
-        stride = _STRIDE * (1 - 0.8 * done) * np.sqrt(n_games / _MOST_GAMES)
+        stride *= np.sqrt(n_games / _MOST_GAMES)
         self._position = self._position + stride * gains @ directions / max(np.linalg.norm(gains), 1e-12)
         self._generation, self.steps = self._generation + 1, self.steps + max(round(cost * n_games), 1)
         weight = (_RECENCY + 1) / (self._generation + _RECENCY)

@@ -114,6 +114,7 @@ def _holds_ppo(folder: Path) -> bool:
 class _Run:
     def __init__(self, folder: Path, arena: Arena, recipe: Recipe, start: TrainedFirm | None) -> None:
         self._folder, self._arena, self._recipe, self._start = folder, arena, recipe, start
+        self._is_new_firm = start is None
         self._rivals = [rival.label for rival in arena.rivals]
         self._description = recipe.describe(version_1.settings(arena.config), self._rivals)
         self._history: list[judging.Evaluation] = []
@@ -199,7 +200,9 @@ class _Run:
                     {n.removeprefix(_START): a for n, a in state.items() if n.startswith(_START)}
                 )
             self._start = self._start or imitate(self._rank_classics(bar), recipe.observation)
-            self._learner = Search([self._arena], self._start, recipe.steps, recipe.seed, recipe.self_play)
+            self._learner = Search(
+                [self._arena], self._start, recipe.steps, recipe.seed, recipe.self_play, self._is_new_firm
+            )
         if state:
             self._learner.restore(state, self._history[-1]["steps"])
 
