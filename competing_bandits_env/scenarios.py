@@ -66,7 +66,18 @@ LADDER = (
     Scenario("Short", "greedy", {"horizon": 30}),
     Scenario("Medium", "greedy", {"horizon": 200}),
 )
-STRATEGY_SCENARIOS: tuple[Scenario, ...] = ()
+#: Means that drift, and a short memory, keep the lead changing hands. The rival is the classic tuned for
+#: that.
+DRIFT: dict[str, Any] = {"drift": 0.005, "window": 20, "horizon": 500}
+DRIFT_RIVAL = "discounted_index(prior=(0.15, 0.15))"
+STRATEGY_SCENARIOS = (
+    Scenario("Drift", DRIFT_RIVAL, DRIFT),
+    Scenario("Drift-Public", DRIFT_RIVAL, DRIFT, "public"),
+    Scenario("Drift-SharedData", DRIFT_RIVAL, DRIFT | {"data_sharing": 0.5}, "public"),
+    Scenario("Drift-LateRival", DRIFT_RIVAL, DRIFT | {"entry": (0, 100)}, "public"),
+    Scenario("Drift-Loyalty", DRIFT_RIVAL, DRIFT | {"loyalty": 0.1}, "public"),
+    Scenario("Drift-ThreeFirms", DRIFT_RIVAL, DRIFT | {"n_firms": 3, "loyalty": 0.1}, "public"),
+)
 SUITES = {"paper": SCENARIOS, "strategy": STRATEGY_SCENARIOS}
 ALL_SCENARIOS = {scenario.name: scenario for scenario in (*LADDER, *SCENARIOS, *STRATEGY_SCENARIOS)}
 

@@ -42,11 +42,13 @@ CHAPTERS = {
         f"{AGENTS}.rl": [
             *("train", "TrainedFirm", "load_firm", "from_sb3", "from_torch", "EquivariantPolicy"),
             *("MarketVecEnv", "MultiAgentVecEnv", "SelfPlayVecEnv", "exploitability", "psro"),
-        ]
+        ],
+        f"{AGENTS}.rl.replies": ["Exploitability", "Reply"],
+        f"{AGENTS}.rl.population": ["Population", "Iteration"],
     },
 }
 #: Methods that have a docstring, but only for the package's own use.
-INTERNAL = {"advance", "restart", "observations", "columns", "samples", "made_of"}
+INTERNAL = {"advance", "restart", "observations", "columns", "samples", "made_of", "can_see"}
 #: Classes that users meet, but never make.
 NOT_CALLED = {"MarketEnvBase", "FirmView", "FirmsView", "Interrupted"}
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from pages import IMAGES, fill, table
-from shipped_firms import DRIFT, TUNED_FOR_DRIFT
 
 from competing_bandits_agents.rl import exploitability, psro
 from competing_bandits_agents.rl.classics import classic_candidates
@@ -18,6 +17,7 @@ from competing_bandits_env.experiments.plotting import draw_curve, new_figure, s
 from competing_bandits_env.experiments.scores import SUITE_SEED
 from competing_bandits_env.policy.games import Games
 from competing_bandits_env.policy.pools import Pool, make_pool
+from competing_bandits_env.scenarios import DRIFT, DRIFT_RIVAL
 
 N_GAMES, SEEDS, FRESH_STEPS, ROUNDS_SHOWN, BIN = 20_000, range(3), 1_000_000, 100, 5
 
@@ -130,12 +130,12 @@ def drift() -> None:
 
     figure, axes = new_figure(size=(6.4, 3.8))
     leads = np.arange(9)  # in reviews
-    for firm in (specialist, make_policy(TUNED_FOR_DRIFT[0])):
+    for firm in (specialist, make_policy(DRIFT_RIVAL)):
         switched, served_at = np.zeros((2, N_GAMES // 4, len(leads)))
         recent, games = np.zeros((2, N_GAMES // 4, config.n_arms)), np.arange(N_GAMES // 4)
         before = recent.copy()
         for played, (lead, counts, served, arms) in enumerate(
-            rounds([Pool([firm]), make_pool(TUNED_FOR_DRIFT[0])], config, config.n_rounds)
+            rounds([Pool([firm]), make_pool(DRIFT_RIVAL)], config, config.n_rounds)
         ):
             recent, before = (recent + counts - before) * 0.94, np.array(counts)
             place = np.rint(lead * config.window).clip(0, leads[-1]).astype(int)

@@ -9,11 +9,10 @@ from competing_bandits_agents.rl.search import Search
 from competing_bandits_env import MarketConfig
 from competing_bandits_env.experiments.arena import Arena
 from competing_bandits_env.policy.pools import make_pool
-from competing_bandits_env.scenarios import SCENARIOS, Scenario
+from competing_bandits_env.scenarios import DRIFT, DRIFT_RIVAL, SCENARIOS, Scenario
 
 GENERALIST_STEPS = 9_000_000
-DRIFT = {"drift": 0.005, "window": 20, "horizon": 500}
-TUNED_FOR_DRIFT = ["discounted_index(prior=(0.15, 0.15))", "discounted_index(decay=0.9)"]
+TUNED_FOR_DRIFT = [DRIFT_RIVAL, "discounted_index(decay=0.9)"]
 # Beside the paper's suite, so that it also learns what to do when means drift, data is shared or firms are
 # many.
 OTHER_MARKETS = [

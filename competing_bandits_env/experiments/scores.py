@@ -32,7 +32,7 @@ class Score:
         return cls(name, float(estimate.mean), float(estimate.half_width))
 
     def __str__(self) -> str:
-        return f"{self.name:<14} {self.share:.3f} +- {self.ci95:.3f}"
+        return f"{self.name:<16} {self.share:.3f} +- {self.ci95:.3f}"
 
 
 @dataclass(frozen=True)
