@@ -19,7 +19,7 @@ from competing_bandits_env.policy.games import Games
 from competing_bandits_env.policy.pools import Pool, make_pool
 from competing_bandits_env.scenarios import DRIFT, DRIFT_RIVAL
 
-N_GAMES, SEEDS, FRESH_STEPS, ROUNDS_SHOWN, BIN = 20_000, range(3), 1_000_000, 100, 5
+N_GAMES, SEEDS, FRESH_STEPS, ROUNDS_SHOWN, BIN = 20_000, range(3), 600_000, 100, 5
 
 
 def rounds(pools: list[Pool], config: MarketConfig, last: int) -> Iterator[tuple[Any, Any, Any, Any]]:
@@ -81,7 +81,7 @@ def equilibria(runs: Path) -> None:
     axes = new_figure(size=(6.4, 3.8))[1]
     found, behaviour = [], []
     for seed in SEEDS:
-        population = psro(runs / f"psro-{seed}", seed=seed)
+        population = psro(runs / f"psro-{seed}", iterations=4, seed=seed)
         population.plot(search_axes, label=f"seed {seed}")
         mix = population.equilibrium
         fresh = exploitability(mix, steps=FRESH_STEPS, seed=100 + seed, out=runs / f"fresh-{seed}")

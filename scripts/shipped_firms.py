@@ -35,7 +35,7 @@ def generalist() -> TrainedFirm:
 
 def drift_specialist() -> TrainedFirm:
     with tempfile.TemporaryDirectory() as folder:
-        return train(folder, TUNED_FOR_DRIFT, observation="public", **DRIFT)
+        return train(folder, TUNED_FOR_DRIFT, observation="public", steps=3_000_000, **DRIFT)
 
 
 if __name__ == "__main__":

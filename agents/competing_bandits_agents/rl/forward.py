@@ -152,9 +152,9 @@ class NetworkForm:
             "rival_reputations": self._n_rivals,
         }
 
-    def searched(self, configs: Sequence[MarketConfig]) -> list[str]:
-        """The weights that a search varies: enough to shift the firm's tastes, and few enough to search."""
-        return ["pool.bias", "ask.bias"]
+    def searched(self, configs: Sequence[MarketConfig]) -> dict[str, NDArray[np.bool_]]:
+        """Which weights a search varies: enough to shift the firm's tastes, and few enough to search."""
+        return dict.fromkeys(("pool.bias", "ask.bias"), np.ones(WIDTH, bool))
 
     def check_market(self, label: str, config: MarketConfig) -> None:
         check_features(label, self._n_rivals, self.reads_drift, config)

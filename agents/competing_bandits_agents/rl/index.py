@@ -176,15 +176,18 @@ class IndexForm:
         self.layout = {"index": [name for name in _NAMES if PREFIX + name in weights]}
         self.shapes = {PREFIX + name: (LANES,) for name in self.layout["index"]}
 
-    def searched(self, configs: Sequence[MarketConfig]) -> list[str]:
-        """The weights that a search varies. Those of a feature that is always 0 would only wander."""
+    def searched(self, configs: Sequence[MarketConfig]) -> dict[str, NDArray[np.bool_]]:
+        """Which weights a search varies. Those of a feature that is always 0 would only wander."""
         occurs = {
             "head_start": any(config.head_start for config in configs),
             "unseen_rounds": any(config.head_start + config.warm_start > config.window for config in configs),
             DOUBT: any(config.drift for config in configs),
             "drift": len({config.drift for config in configs}) > 1,  # or else it is a constant
         }
-        return [PREFIX + name for name in self.layout["index"] if occurs.get(name, True)]
+        # Where arms never change, forgetting only does harm, and trials of it would drown out the rest.
+        arms_change = any(config.drift or config.externality is not None for config in configs)
+        knobs = np.array([True, True, True, arms_change])
+        return {PREFIX + name: knobs for name in self.layout["index"] if occurs.get(name, True)}
 
     def check_market(self, label: str, config: MarketConfig) -> None:
         """It plays every market."""

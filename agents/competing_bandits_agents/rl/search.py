@@ -3,8 +3,9 @@
 The two firms of a pair play the same games, so their difference owes little to luck. Each pair has games of
 its own, so that no step suits one sample. The result is an average of the recent positions.
 
-Among many weights, long strides would mostly follow noise, and short ones never leave the nearest habit. So a
-new firm first takes long strides in a few weights, and then short ones in all.
+Among many weights, long strides would mostly follow noise, and short ones never leave the nearest habit. With
+drift or public reputations, good play is far from any classic. There a new firm first takes long strides in a
+few weights, and then short ones in all.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,7 +27,7 @@ from competing_bandits_env.policy.pools import Pool
 _PAIRS, _FEWEST_GAMES, _MOST_GAMES, _FEWEST_GENERATIONS = 16, 16, 256, 30
 _COARSE_UNTIL = 0.4  # of the run
 # How far each weight moves in a trial and in a generation's step, at the start and at the end of a stage.
-_COARSE, _FINE = ((0.7, 0.25), (0.4, 0.1)), ((0.3, 0.05), (0.15, 0.015))
+_COARSE, _FINE = ((0.7, 0.25), (0.4, 0.1)), ((0.2, 0.08), (0.08, 0.015))
 _WHOLE_GAMES_FROM = 0.6  # of the run. Until then games are cut short, if that tells how they end
 _RECENCY = 4  # the average weighs generation g by about g to this power
 
@@ -78,7 +79,8 @@ class Search:
             seed,
             self_play,
         )
-        self._names = start.form.searched([arena.config for arena in arenas])
+        searched = start.form.searched([arena.config for arena in arenas])
+        self._names, self._is_free = list(searched), np.concatenate(list(searched.values()))
         self._position = self._average = np.concatenate(
             [start.weights[name] for name in self._names], dtype=float
         )
@@ -120,7 +122,7 @@ class Search:
             done / self._coarse_until if is_coarse else (done - self._coarse_until) / (1 - self._coarse_until)
         )
         spread, stride = np.array([1 - part, part]) @ (_COARSE if is_coarse else _FINE)
-        directions = rng.normal(size=(_PAIRS, size)) * (self._is_main | (not is_coarse))
+        directions = rng.normal(size=(_PAIRS, size)) * self._is_free * (self._is_main | (not is_coarse))
         shifts = directions * spread
 
         def score(trial: int) -> float:

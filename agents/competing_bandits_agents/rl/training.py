@@ -114,7 +114,7 @@ def _holds_ppo(folder: Path) -> bool:
 class _Run:
     def __init__(self, folder: Path, arena: Arena, recipe: Recipe, start: TrainedFirm | None) -> None:
         self._folder, self._arena, self._recipe, self._start = folder, arena, recipe, start
-        self._is_new_firm = start is None
+        self._coarse = start is None and (arena.config.drift > 0 or recipe.observation == "public")
         self._rivals = [rival.label for rival in arena.rivals]
         self._description = recipe.describe(version_1.settings(arena.config), self._rivals)
         self._history: list[judging.Evaluation] = []
