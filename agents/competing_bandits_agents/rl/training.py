@@ -201,7 +201,7 @@ class _Run:
                 )
             self._start = self._start or imitate(self._rank_classics(bar), recipe.observation)
             self._learner = Search(
-                [self._arena], self._start, recipe.steps, recipe.seed, recipe.self_play, self._is_new_firm
+                [self._arena], self._start, recipe.steps, recipe.seed, recipe.self_play, self._coarse
             )
         if state:
             self._learner.restore(state, self._history[-1]["steps"])
