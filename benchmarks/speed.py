@@ -52,8 +52,8 @@ def paper_experiment() -> int:
     return sum(simulated_rounds([a, b], 1000, workers=2, warm_start=rounds)() for a, b, rounds in cells)
 
 
-def comparisons() -> list[tuple[str, Job, str, Job, float]]:
-    """Ours, its job, the peer, its job, and the ratio that we aim for."""
+def comparisons() -> list[tuple[str, Job, str, Job]]:
+    """Ours, its job, the peer and its job."""
     baseline = ("the NumPy baseline", numpy_baseline)
     samplers = ["thompson", "thompson"]
     return [
@@ -62,57 +62,51 @@ def comparisons() -> list[tuple[str, Job, str, Job, float]]:
             parallel_steps(competing_bandits_v0.parallel_env(), 50_000),
             "`rps_v2.parallel_env`",
             parallel_steps(rps.parallel_env(), 3000),
-            15,
         ),
         (
             "`gymnasium.make(...).step`",
             single_steps(gymnasium.make(ID, **EVEN_MARKET), 100_000),
             "`CartPole-v1`",
             single_steps(gymnasium.make("CartPole-v1"), 20_000),
-            2,
         ),
         (
             "`make_vec`, 1024 envs",
             vector_steps(gymnasium.make_vec(ID, 1024, **EVEN_MARKET), 2100),
             "CartPole's native vector env",
             vector_steps(gymnasium.make_vec("CartPole-v1", 1024), 2100),
-            1,
         ),
         (
             "`make_vec`, 100,000 envs",
             vector_steps(gymnasium.make_vec(ID, 100_000, **EVEN_MARKET), 50),
-            "1024 envs",
-            vector_steps(gymnasium.make_vec(ID, 1024, **EVEN_MARKET), 2100),
-            0.75,
+            "1024 envs, over the same steps",
+            vector_steps(gymnasium.make_vec(ID, 1024, **EVEN_MARKET), 50),
         ),
         (
             "`make_vec` with a batched rival, in rounds",
             vector_rounds(gymnasium.make_vec(ID, 1024, rivals=[own_batched]), 2100),
             "the same at `choice_epsilon=1`",
             vector_rounds(gymnasium.make_vec(ID, 1024, **EVEN_MARKET | {"rivals": [own_batched]}), 2100),
-            0.5,
         ),
-        ("`simulate`, thompson against thompson, one core", simulated_rounds(samplers, 2000), *baseline, 4),
+        ("`simulate`, thompson against thompson, one core", simulated_rounds(samplers, 2000), *baseline),
         (
             "`simulate`, greedy against greedy, one core",
             simulated_rounds(["greedy"] * 2, 10_000),
             *baseline,
-            30,
         ),
-        ("The paper's experiment, two cores", paper_experiment, *baseline, 15),
+        ("`simulate`, `ppo_heavy_tail`, one core", simulated_rounds(["ppo_heavy_tail"] * 2, 1000), *baseline),
+        ("`simulate`, `generalist`, one core", simulated_rounds(["generalist"] * 2, 5000), *baseline),
+        ("The paper's experiment, two cores", paper_experiment, *baseline),
         (
             "`workers=2`",
             simulated_rounds(samplers, 8000, 2),
             "`workers=1`",
             simulated_rounds(samplers, 8000),
-            1.8,
         ),
         (
             "A plain Python policy, `workers=2`",
             simulated_rounds([own_policy] * 2, 256, 2),
             "`workers=1`",
             simulated_rounds([own_policy] * 2, 256),
-            1.7,
         ),
     ]
 
@@ -132,13 +126,13 @@ def start_up_seconds() -> tuple[float, float]:
 
 
 def main() -> None:
-    print("| Ours | Speed | Peer | Its speed | Ratio | Target |\n|---|---|---|---|---|---|")
-    for ours, our_job, peer, peer_job, target in comparisons():
+    print("| Ours | Speed | Peer | Its speed | Ratio |\n|---|---|---|---|---|")
+    for ours, our_job, peer, peer_job in comparisons():
         if sys.argv[1:] and not any(word in ours for word in sys.argv[1:]):
             continue
         rate = rates({"ours": our_job, "peer": peer_job})
         ratio = rate["ours"] / rate["peer"]
-        print(f"| {ours} | {show(rate['ours'])} | {peer} | {show(rate['peer'])} | {ratio:.2f}x | {target}x |")
+        print(f"| {ours} | {show(rate['ours'])} | {peer} | {show(rate['peer'])} | {ratio:.2f}x |")
     if sys.argv[1:]:
         return
 

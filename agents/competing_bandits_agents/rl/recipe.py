@@ -77,9 +77,9 @@ class Recipe:
         unused = ("method", "seat") if self.method == "ppo" else ("ppo",)
         return {name: value for name, value in asdict(self).items() if name not in unused}
 
-    def identity(self, given_eval_every: int | None) -> dict[str, Any]:
-        """What must not change in a folder. A search may be extended."""
-        free = {"steps": None, "eval_every": given_eval_every and self.eval_every}
+    def identity(self, **given: int | None) -> dict[str, Any]:
+        """What must not change in a folder. A search may be extended, which moves the defaults of `given`."""
+        free = {"steps": None, **{name: value and getattr(self, name) for name, value in given.items()}}
         return self._fields() | {"method": self.method} | (free if self.method == "search" else {})
 
     def describe(self, settings: Mapping[str, Any], rivals: list[str]) -> dict[str, Any]:
@@ -107,7 +107,7 @@ def make_recipe(
     if eval_every is None:
         eval_every = 2**20 if is_ppo else -(-steps // 6)
     if eval_games is None:
-        eval_games = 2000 if is_ppo else round(min(max(5000 / arena.cost(), 250), 5000))
+        eval_games = 2000 if is_ppo else round(min(max(min(steps / 20, 5000) / arena.cost(), 250), 5000))
     return Recipe(
         method,
         steps,

@@ -92,7 +92,7 @@ def train(
         raise ValueError("PPO trains firm 0 from scratch. For start or seat, use method='search'.")
     run = _Run(folder, arena, recipe, first)
 
-    identity = recipe.identity(eval_every) | {
+    identity = recipe.identity(eval_every=eval_every, eval_games=eval_games) | {
         "settings": describe_market(config, folder),
         "rivals": {f"{at}:{rival.label}": fingerprint(rival, folder) for at, rival in enumerate(pool)},
         "weights": pool.weights,
