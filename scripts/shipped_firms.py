@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from typing import Any
 
 from competing_bandits_agents.rl import TrainedFirm, index, train
 from competing_bandits_agents.rl.firm import SHIPPED
@@ -22,15 +23,31 @@ OTHER_MARKETS = [
 ]
 
 
-def generalist() -> TrainedFirm:
-    markets = [*SCENARIOS, *OTHER_MARKETS]
+def searched(markets: list[Scenario], start: TrainedFirm, steps: int, **options: Any) -> TrainedFirm:
     arenas = [Arena(MarketConfig(**market.settings), make_pool(market.rival)) for market in markets]
-    search = Search(arenas, TrainedFirm(index.imitation(1.5, (1, 1), 1, "private")), GENERALIST_STEPS, seed=0)
-    search.learn_until(GENERALIST_STEPS, lambda steps: None)
-    played = [{"rival": market.rival, "settings": market.settings} for market in markets]
+    search = Search(arenas, start, steps, seed=0, **options)
+    search.learn_until(steps, lambda done: None)
+    stage = {
+        "steps": steps,
+        "markets": [{"rival": each.rival, "settings": each.settings} for each in markets],
+    }
     return TrainedFirm(
-        search.export(), {"method": "search", "steps": GENERALIST_STEPS, "seed": 0, "markets": played}
+        search.export(), {"method": "search", "stages": [*start.record.get("stages", []), stage]}
     )
+
+
+def for_drift(firm: TrainedFirm) -> TrainedFirm:
+    """Two sets of weights act only under drift, so they can move boldly at no cost elsewhere."""
+    markets = [
+        Scenario("", DRIFT_RIVAL, DRIFT),
+        Scenario("", "discounted_index", {"drift": 0.001, "horizon": 500}),
+    ]
+    return searched(markets, firm, 500_000, coarse=True, only=["index.drift", "index.doubt"])
+
+
+def generalist() -> TrainedFirm:
+    start = TrainedFirm(index.imitation(1.5, (1, 1), 1, "private"))
+    return for_drift(searched([*SCENARIOS, *OTHER_MARKETS], start, GENERALIST_STEPS))
 
 
 def drift_specialist() -> TrainedFirm:

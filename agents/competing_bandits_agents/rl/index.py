@@ -58,7 +58,10 @@ PREFIX = "index."
 DOUBT = "doubt"
 _NAMES = (*FEATURES, DOUBT)
 #: The weights that matter most.
-MAIN = {PREFIX + name for name in ("constant", "head_start", "warm_start", "margin", *PUBLIC_FEATURES, DOUBT)}
+MAIN = {
+    PREFIX + name
+    for name in ("constant", "head_start", "warm_start", "margin", "drift", *PUBLIC_FEATURES, DOUBT)
+}
 
 _N_PRIVATE = len(PRIVATE_FEATURES)
 _DOUBT = LANES * len(FEATURES)

@@ -61,6 +61,7 @@ class Search:
         budget: The steps of the whole run, where a step is the cost of one default game.
         self_play: Whether the firm itself takes the rivals' place.
         coarse: Whether to begin with long strides, which would spoil a firm that is already good.
+        only: The names of the weights to vary, if not all.
     """
 
     def __init__(
@@ -71,6 +72,7 @@ class Search:
         seed: int,
         self_play: bool = False,
         coarse: bool = False,
+        only: Sequence[str] | None = None,
     ) -> None:
         self._arenas, self._start, self._budget, self._seed, self._self_play = (
             arenas,
@@ -80,6 +82,7 @@ class Search:
             self_play,
         )
         searched = start.form.searched([arena.config for arena in arenas])
+        searched = {name: searched[name] for name in only or searched}
         self._names, self._is_free = list(searched), np.concatenate(list(searched.values()))
         self._position = self._average = np.concatenate(
             [start.weights[name] for name in self._names], dtype=float
