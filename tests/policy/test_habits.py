@@ -249,7 +249,7 @@ def off_by_one(counts):
     return total
 
 
-off_by_one(np.zeros(4, np.int64)[:3])  # now it has a version that checks nothing
+off_by_one.compile((numba.int64[::1],))  # now it has a version that checks nothing
 
 
 def sets_a_field(firm):
