@@ -76,6 +76,12 @@ def comparisons() -> list[tuple[str, Job, str, Job]]:
             vector_steps(gymnasium.make_vec("CartPole-v1", 1024), 2100),
         ),
         (
+            "`make_vec`, 1024 envs, `workers=2`",
+            vector_steps(gymnasium.make_vec(ID, 1024, workers=2, **EVEN_MARKET), 2100),
+            "CartPole's native vector env",
+            vector_steps(gymnasium.make_vec("CartPole-v1", 1024), 2100),
+        ),
+        (
             "`make_vec`, 100,000 envs",
             vector_steps(gymnasium.make_vec(ID, 100_000, **EVEN_MARKET), 50),
             "1024 envs, over the same steps",

@@ -147,3 +147,15 @@ def learning_curve(example, *arguments):
     done = subprocess.run(command, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     return [float(share) for share in re.findall(r" s: ([\d.]+) ", done.stdout)]
+
+
+def assert_same(ours, theirs):
+    if isinstance(ours, dict):
+        assert ours.keys() == theirs.keys()
+        for key in ours:
+            assert_same(ours[key], theirs[key])
+    elif isinstance(ours, tuple) or (ours is not None and ours.dtype == object):
+        for left, right in zip(ours, theirs, strict=True):
+            assert_same(left, right)
+    else:
+        np.testing.assert_array_equal(ours, theirs, strict=True)

@@ -56,13 +56,13 @@ class MarketVecEnv(VecEnv):
     def step_async(self, actions: NDArray[Any]) -> None:
         self.actions = actions
 
-    def advance(self) -> NDArray[np.void]:
-        """Play the pending actions, and return the reports."""
+    def advance(self) -> tuple[Any, Any]:
+        """Play the pending actions, and return the observations and the reports."""
         return self.envs.advance(self.actions)
 
     def step_wait(self) -> tuple[Any, ...]:
-        envs, reports = self.envs, self.advance()
-        by_market, dones = envs.observations(), reports["ending"] != 0
+        envs, (by_market, reports) = self.envs, self.advance()
+        dones = reports["ending"] != 0
         observations, infos = by_market.reshape(self.num_envs, -1), empty_infos(self.num_envs)
         if ended := dones.nonzero()[0].tolist():
             for slot in ended:
@@ -128,7 +128,8 @@ class MultiAgentVecEnv(MarketVecEnv):
         self._seeds = [first + slot // self._learners for slot in range(self.num_envs)]
         return self._seeds
 
-    def advance(self) -> NDArray[np.void]:
+    def advance(self) -> tuple[Any, Any]:
         if np.shape(self.actions) != (self.num_envs,):
             raise refusal("The shape of the actions", np.shape(self.actions), f"({self.num_envs},)")
-        return self.envs.advance(np.reshape(self.actions, (-1, self._learners))).ravel()
+        observations, reports = self.envs.advance(np.reshape(self.actions, (-1, self._learners)))
+        return observations, reports.ravel()

@@ -102,10 +102,9 @@ class TorchRLMarketEnv(EnvBase):
         for group, columns in self._columns.items():
             actions[:, columns] = self._arms(tensordict.get((group, "action")), group)
         moving = tensordict.get("_step", None)
-        reports = markets.advance(actions, None if moving is None else moving.reshape(-1).numpy(force=True))
-        return self._outcome(
-            markets.observations(), reports["reward"].astype(np.float32), reports["ending"][:, :1]
-        )
+        moving = None if moving is None else moving.reshape(-1).numpy(force=True)
+        observations, reports = markets.advance(actions, moving)
+        return self._outcome(observations, reports["reward"].astype(np.float32), reports["ending"][:, :1])
 
     def _arms(self, action: Any, group: str) -> Any:
         shape = (self.markets.num_envs, len(self.group_map[group]))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from competing_bandits_env.checks import check_choice, check_count, check_seed, is_list, refusal
 from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase
 from competing_bandits_env.market.engine import REFUSED
-from competing_bandits_env.market.limits import MAX_ENVS
+from competing_bandits_env.market.limits import MAX_ENVS, MAX_WORKERS
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED, Report
 from competing_bandits_env.policy import PolicyLike
 
@@ -28,6 +28,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         num_envs: The number of copies.
         rivals: As for the single environment.
         autoreset_mode: `"next_step"` or `"same_step"`, or Gymnasium's `AutoresetMode` for either.
+        workers: The most threads that share a step. A rival that is not compiled keeps it to one.
         **settings: As for the single environment.
     """
 
@@ -37,6 +38,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         rivals: Sequence[PolicyLike] | None = None,
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        workers: int = 1,
         **settings: Any,
     ) -> None:
         self.num_envs = check_count("num_envs", num_envs, 1, MAX_ENVS)
@@ -46,8 +48,10 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         ]
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
         super().__init__(self.num_envs, rivals=rivals, **settings)
+        self.games.use_threads(check_count("workers", workers, 1, MAX_WORKERS))
         self._everywhere = np.ones(self.num_envs, bool)
         self._shape = (self.num_envs, *[self.games.n_learners] * self._EVERY_ROUND)
+        self._observations_shape = (*self._shape, self.observation_size)
         self.single_observation_space, self.single_action_space = self._make_spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -96,10 +100,9 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
 
     def step(self, actions: ArrayLike) -> tuple[Any, ...]:
         """Advance every copy."""
-        reports = self.advance(actions)
-        ending = reports["ending"][:, 0] if self._EVERY_ROUND else reports["ending"]
-        observations, infos = self.observations(), self._batched_info(reports)
-        of_step = self._step_info(observations)
+        observations, reports = self.advance(actions)
+        ending = (reports["ending"][:, 0] if self._EVERY_ROUND else reports["ending"]).astype(np.uint8)
+        infos, of_step = self._batched_info(reports), self._step_info(observations)
         if self.autoreset_mode is AutoresetMode.SAME_STEP and ending.any():
             infos = self._restart_at_once(ending != 0, observations, reports)
         if self._render_mode == "human":
@@ -107,7 +110,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         return (
             observations,
             reports["reward"].copy(),
-            ending & TERMINATED != 0,
+            (ending & TERMINATED).view(bool),
             ending >= TRUNCATED,
             infos | of_step,
         )
@@ -135,8 +138,8 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
             return self._render(0)
         return tuple(map(self._render, range(self.num_envs)))
 
-    def advance(self, actions: ArrayLike, moving: NDArray[np.bool_] | None = None) -> NDArray[np.void]:
-        """Step every copy, or those that are `moving`, and return a copy of the reports."""
+    def advance(self, actions: ArrayLike, moving: NDArray[np.bool_] | None = None) -> tuple[Any, Any]:
+        """Step every copy, or those that are `moving`. Return copies of the observations and the reports."""
         if moving is not None:
             with self.games.holding(~moving):
                 return self.advance(actions)
@@ -149,8 +152,10 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         if arms.dtype.kind not in "iu":
             raise refusal("The type of the actions", str(arms.dtype), "an integer type")
         self.games.actions[:] = arms.ravel()
+        observations = np.empty(self._observations_shape, np.float32)
+        reports = np.empty(self._shape, Report.dtype)
         try:
-            waiting = self._run(self._address, 1)
+            waiting = self.games.crew.run(1, observations.ravel(), reports.ravel().view(np.float32))
         except Exception as error:
             raise self._failure(error) from None
         if waiting == REFUSED:
@@ -158,7 +163,8 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
             raise self._bad_action(f"actions{place}", arms[tuple(place)])
         if waiting:
             self._finish_step()
-        return self._reports()
+            return self.observations(), self._reports()
+        return observations, reports
 
     def observations(self, slots: Any = slice(None)) -> NDArray[np.float32]:
         """A copy of the learners' current observations."""

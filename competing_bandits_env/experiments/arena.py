@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.experiments.simulation.run import available_cores
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.limits import available_cores
 from competing_bandits_env.market.memory import room_for
 from competing_bandits_env.market.observation import observation_size
 from competing_bandits_env.policy import BasePolicy, BatchPolicy, CompiledPolicy

@@ -23,12 +23,21 @@ from competing_bandits_env.market.state import (
     Batch,
     Firm,
     Game,
+    Report,
     Rules,
 )
 from competing_bandits_env.native.compiler import inline, kernel, outline, unsigned
-from competing_bandits_env.native.structs import call_at, call_for_float, struct_at, with_length
+from competing_bandits_env.native.structs import (
+    call_at,
+    call_for_float,
+    copy_into,
+    part,
+    struct_at,
+    with_length,
+)
 
 REFUSED = -1
+_REPORT_SIZE = Report.dtype.itemsize // 4
 
 batch_at = struct_at(Batch)
 
@@ -38,13 +47,14 @@ def run(address: int, stepping: int) -> int:
     """Play on, and return how many games wait for something other than a learner.
 
     If `stepping`, first hand out `batch.actions`, and start the next game wherever the last step ended one.
-    An action out of range changes nothing and returns REFUSED.
+    An action out of range, in any slot, changes nothing and returns REFUSED.
     """
     batch = batch_at(address)
     if stepping and not _actions_exist(batch):
         return REFUSED
     budget, waiting, batch.n_asked, batch.n_needing_means = batch.budget, 0, 0, 0
-    for slot in range(len(batch.games)):
+    size = len(batch.observations_out) // max(len(batch.reports), 1)
+    for slot in range(batch.first_slot, batch.end_slot):
         game = batch.games[slot]
         if stepping and not game.held:
             _hand_out_actions(batch, game, slot)
@@ -58,6 +68,8 @@ def run(address: int, stepping: int) -> int:
             elif game.status != PLAYING:
                 _report(batch, game, rules, slot)
         waiting += game.status != LEARNER and game.status != OVER
+        if size:
+            _copy_out(batch, game, slot, size)
     return waiting
 
 
@@ -254,3 +266,12 @@ def _report(batch: Batch, game: Game, rules: Rules, slot: int) -> None:
         report.ending, report.round, report.customers = ending, game.round, firm.customers
         report.last_arm, report.last_reward = firm.last_arm, firm.last_reward
         report.market_share = firm.won / rules.horizon
+
+
+@inline
+def _copy_out(batch: Batch, game: Game, slot: int, size: int) -> None:
+    """Copying now, while the game is in the cache, is quicker than in Python afterwards."""
+    for learner in range(batch.n_learners):
+        seen, row = game.firms[game.first_learner + learner].observation, slot * batch.n_learners + learner
+        copy_into(part(batch.observations_out, row * size, size), seen)
+        copy_into(part(batch.reports_out, row * _REPORT_SIZE, _REPORT_SIZE), batch.reports[row])

@@ -1,5 +1,7 @@
 """The largest requests that are accepted. Each is checked before anything is allocated."""
 
+import os
+
 MAX_ARMS = 10_000
 MAX_FIRMS = 1_000
 MAX_WINDOW = 10**6
@@ -11,6 +13,10 @@ MAX_WORKERS = 1_024
 MAX_FRAMES = 500
 MAX_BYTES = 4 * 10**9  # for a batch's state, and for trajectories
 MAX_RESULT_BYTES = 8 * 10**9  # which holds MAX_GAMES games of up to five firms
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def check_size(what: str, n_bytes: int, remedy: str, limit: int = MAX_BYTES) -> None:

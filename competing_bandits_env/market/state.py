@@ -228,6 +228,8 @@ class Report(Struct):
 
 class Batch(Struct):
     games: Sequence[Game]
+    first_slot: int  # the games to play now
+    end_slot: int
     markets: Sequence[Rules]
     first_market: int  # new games draw their settings from this one and those after it
     pools: NDArray[np.int64]  # strategies that each seat draws from, one seat after another
@@ -241,6 +243,8 @@ class Batch(Struct):
     budget: int  # customers to serve before returning to Python
     actions: NDArray[np.int64]
     reports: Sequence[Report]  # like the actions, one for each learner of each game
+    observations_out: NDArray[np.float32]  # if not empty, these two get a copy of what learners are told
+    reports_out: NDArray[np.float32]  # the bytes of the reports
     asked: NDArray[np.int64]  # the first `n_asked` wait for Python. They count firms through all games
     n_asked: int
     n_needing_means: int

@@ -216,6 +216,19 @@ def clear(typing_context: Any, array: Any) -> Any:
 
 
 @intrinsic
+def copy_into(typing_context: Any, target: Any, source: Any) -> Any:
+    """Fill an array from the start of another, or of a structure, which must be long enough."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view, start = context.make_array(target)(context, builder, values[0]), values[1]
+        if isinstance(source, types.Array):
+            start = context.make_array(source)(context, builder, start).data
+        cgutils.raw_memcpy(builder, view.data, start, builder.mul(view.nitems, view.itemsize), 1)
+
+    return types.void(target, source), generate
+
+
+@intrinsic
 def copy_struct(typing_context: Any, target: Any, source: Any) -> Any:
     """Copy every field. Arrays are then shared."""
 

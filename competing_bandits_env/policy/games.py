@@ -1,6 +1,7 @@
 """A batch of games with policies in its seats. Every interface is a view of one."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -10,7 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from competing_bandits_env.market import engine
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.crew import Crew
 from competing_bandits_env.market.instances import call_instance, check_instance_repeats
+from competing_bandits_env.market.limits import available_cores
 from competing_bandits_env.market.markets import Markets
 from competing_bandits_env.market.memory import (
     check_room,
@@ -46,7 +49,17 @@ from competing_bandits_env.usercode.parcel import Parcel
 _WORK_PER_CALL = 2**20
 # Calls of Python policies within one step of several games, after which batched ones start to look ahead.
 _STALL = 64
-_BOUND = ("actions", "reports", "markets", "_askers", "_asked", "_n_asked", "_n_needing_means", "columns")
+_BOUND = (
+    "actions",
+    "reports",
+    "markets",
+    "_askers",
+    "_asked",
+    "_n_asked",
+    "_n_needing_means",
+    "columns",
+    "crew",
+)
 
 
 class Games(Readings):
@@ -91,6 +104,7 @@ class Games(Readings):
 
         self.batch = batch = Table(Batch, 1)
         batch.link("games", self.games)
+        batch["end_slot"][:] = n_slots
         batch.allocate(actions=n_slots * self.n_learners, reports=n_slots * self.n_learners)
         batch.allocate(asked=n_slots * config.n_firms)
         batch["n_learners"][:], batch["steps_are_rounds"][:] = self.n_learners, steps_are_rounds
@@ -105,6 +119,7 @@ class Games(Readings):
         batch.link("pool_weights", np.concatenate(weights, dtype=np.float64))
         batch.link("pool_ends", np.cumsum([len(seat) for seat in seats], dtype=np.int64))
         self.seat_learners(0)
+        self._workers = 1
         self._drivers = {index: driver for index, p in enumerate(self.policies) if (driver := make_driver(p))}
         self._bind()
 
@@ -187,6 +202,15 @@ class Games(Readings):
         vars(self).update(state.pop("code"), **state)
         self._bind()
 
+    def use_threads(self, workers: int) -> None:
+        """Share each call among threads, unless a policy is in Python."""
+        self._workers = 1 if self._drivers else min(workers, available_cores())
+        vars(self).pop("crew", None)
+
+    @functools.cached_property
+    def crew(self) -> Crew:
+        return Crew(self.batch, self._workers)
+
     def set_limit(self, name: str, value: int) -> None:
         self.batch[name][:] = value
 
@@ -223,10 +247,10 @@ class Games(Readings):
 
     def play(self, stop: Callable[[], bool] | None = None) -> None:
         """Play until every game is over or waits for a learner, or until `stop()` is true."""
-        run = engine.run.call
+        run = self.crew.run if self._workers > 1 else functools.partial(engine.run.call, self.address)
         for calls in itertools.count():
             try:
-                waiting = run(self.address, 0)
+                waiting = run(0)
             except Exception as error:
                 raise self.failure(error) from None
             if not waiting or (stop and stop()):

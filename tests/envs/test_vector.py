@@ -5,7 +5,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 from competing_bandits_env import batched
-from support import GRID, ID, SHORT
+from support import GRID, ID, SHORT, assert_same
 
 MARKETS = [
     *GRID,
@@ -22,18 +22,6 @@ MARKETS = [
         "horizon": 5,
     },
 ]
-
-
-def assert_same(ours, theirs):
-    if isinstance(ours, dict):
-        assert ours.keys() == theirs.keys()
-        for key in ours:
-            assert_same(ours[key], theirs[key])
-    elif isinstance(ours, tuple) or (ours is not None and ours.dtype == object):
-        for left, right in zip(ours, theirs, strict=True):
-            assert_same(left, right)
-    else:
-        np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])

@@ -54,10 +54,10 @@ class Coach(VecEnvWrapper):
     def step_wait(self) -> tuple[Any, ...]:
         envs, lost = self.venv.envs, self._customers_lost()
         regret = self._regret(self.venv.actions)
-        over = self.venv.advance()["ending"] != 0
-        played = envs.games.competition_rounds()
+        observations, reports = self.venv.advance()
+        over, played = reports["ending"] != 0, envs.games.competition_rounds()
         cut = ~over & (played > 0) & (self._rng.random(self.num_envs) * (self.patience + played) < 1)
-        dones, observations = over | cut, envs.observations()
+        dones = over | cut
         if self.competing:
             rewards = (lost - self._customers_lost()) / envs.config.horizon
         else:

@@ -59,7 +59,7 @@ class SelfPlayVecEnv(MarketVecEnv):
         self._follow_model()
         return super().reset()
 
-    def advance(self) -> NDArray[np.void]:
+    def advance(self) -> tuple[Any, Any]:
         self._follow_model()
         return super().advance()
 

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import math
-import os
 import threading
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any
@@ -24,10 +23,6 @@ from competing_bandits_env.policy.games import Games
 from competing_bandits_env.usercode.shipment import ship
 
 CHUNK_BYTES = 2**24
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def result_bytes(config: MarketConfig, details: bool) -> int:

@@ -7,13 +7,12 @@ from numba import int64
 from numpy.typing import NDArray
 
 from competing_bandits_env.market.engine import batch_at
-from competing_bandits_env.market.state import PYTHON_POLICY, Batch, Firm, Game
-from competing_bandits_env.native.compiler import inline, kernel, outline, unsigned
-from competing_bandits_env.native.structs import Struct, call_at, copy_struct, part, struct_at
+from competing_bandits_env.market.state import PYTHON_POLICY, Batch, Firm
+from competing_bandits_env.native.compiler import inline, kernel, outline
+from competing_bandits_env.native.structs import Struct, call_at, copy_into, copy_struct, part, struct_at
 
 MAX_STATES = 4096
 _SPARE_STATES = 32  # for all games together. So few cost less than a call does
-_GAME_BYTES = Game.dtype.itemsize
 
 
 class Block(Struct):
@@ -46,14 +45,7 @@ class Speculation(Struct):
     answers: NDArray[np.int64]
 
 
-class _Span(Struct):
-    """How `Batch.games`, its first field, is stored."""
-
-    address: int
-    length: int
-
-
-_speculation_at, _span_at = struct_at(Speculation), struct_at(_Span)
+_speculation_at = struct_at(Speculation)
 
 
 @kernel(int64, int64[::1])
@@ -126,8 +118,8 @@ def put_back(address: int) -> int:
 
 @inline
 def _play_alone(address: int, slot: int) -> None:
-    work, games = _speculation_at(address), _span_at(address)
-    games.address, games.length = _span_at(work.batch).address + slot * _GAME_BYTES, 1
+    work = _speculation_at(address)
+    work.alone.first_slot, work.alone.end_slot = slot, slot + 1
     call_at(work.run, (address, 0))
 
 
@@ -136,13 +128,7 @@ def _copy_game(work: Speculation, back: bool) -> None:
     for index in range(len(work.blocks)):
         saved = work.blocks[index].saved
         live = part(work.blocks[index].games, work.slot * len(saved), len(saved))
-        _copy(live if back else saved, saved if back else live)
-
-
-@inline
-def _copy(target: NDArray, source: NDArray) -> None:
-    for index in range(len(target)):
-        target[unsigned(index)] = source[unsigned(index)]
+        copy_into(live if back else saved, saved if back else live)
 
 
 @inline
@@ -151,6 +137,6 @@ def _note(state: Firm, firm: Firm) -> None:
     state.customers, state.last_arm, state.last_reward = firm.customers, firm.last_arm, firm.last_reward
     state.reputation, state.round, state.phase = firm.reputation, firm.round, firm.phase
     state.horizon, state.stream.position = firm.horizon, firm.stream.position
-    _copy(state.pulls, firm.pulls)
-    _copy(state.successes, firm.successes)
-    _copy(state.observation, firm.observation)
+    copy_into(state.pulls, firm.pulls)
+    copy_into(state.successes, firm.successes)
+    copy_into(state.observation, firm.observation)
