@@ -19,13 +19,18 @@ ENTRIES = {
         *("oracle", "generalist", "ppo_heavy_tail", "ppo_uniform", "ppo_needle_in_haystack"),
         *("bayes_index(c=1.5)", "greedy", "epsilon_greedy", "thompson", "random"),
     ],
-    "strategy": ["oracle", "drift_specialist", "generalist", "discounted_index", "greedy", "random"],
+    "strategy": ["oracle", "generalist", "discounted_index", "greedy", "random"],
 }
 TUNED, TRAINED = "The classic tuned for each scenario", "A firm trained for each scenario"
 
 
 def main(suite: str, runs: Path) -> None:
     entries: dict[str, Any] = {f"`{name}`": name for name in ENTRIES[suite]}
+    if suite == "strategy":
+        entries["`drift_specialist`, and `generalist` in Drift"] = {
+            "default": "drift_specialist",
+            "Drift": "generalist",
+        }
     entries[TUNED] = {}
     for name, rival, settings, observation in SUITES[suite]:
         arena = Arena(MarketConfig(**settings), make_pool(rival))

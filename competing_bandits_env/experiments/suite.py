@@ -52,6 +52,7 @@ def benchmark(
     )
     check_size("The games' shares", 8 * len(names) * len(seeds) * n_games, "Play fewer games or seeds.")
     firms = [_firms(entry, scenario, seeds) for entry, scenario in zip(entries, scenarios, strict=True)]
+    _check_observations(firms, scenarios)
     shares = np.zeros((len(names), len(seeds), n_games))
     for scenario, own, rows in zip(scenarios, firms, shares, strict=True):
         for policy, seed, row in zip(own, seeds, rows, strict=True):
@@ -68,6 +69,18 @@ def benchmark(
     labels = list(dict.fromkeys(policy.label for own in firms for policy in own))
     label = label or labels[0] + (f" and {len(labels) - 1} more" if labels[1:] else "")
     return BenchmarkResult.of(label, suite, names, seeds, shares)
+
+
+def _check_observations(firms: list[list[BasePolicy]], scenarios: Sequence[Scenario]) -> None:
+    """Where a suite has public scenarios, what sets the others apart is that the rivals are hidden."""
+    if any(scenario.observation == "public" for scenario in scenarios):
+        for own, scenario in zip(firms, scenarios, strict=True):
+            for policy in own:
+                if policy.observation == "public" != scenario.observation:
+                    raise ValueError(
+                        f"{policy.label!r} sees the rivals' reputations, which {scenario.name} hides. Give "
+                        f"that scenario a private firm, as in {scenario.name}=generalist."
+                    )
 
 
 def _by_scenario(firm: Any, names: list[str]) -> list[Any]:

@@ -71,6 +71,7 @@ def test_a_released_result_opens_but_has_no_games_to_compare():
         ({"default": "greedy", "Entrnt": "greedy"}, {}, "Unknown scenario 'Entrnt'"),
         (["greedy", "thompson"], {"seeds": 3}, "2 firms, but there are 3 seeds"),
         ("greedy", {"seeds": [1, 1]}, "different seeds"),
+        ("drift_specialist", {"suite": "strategy"}, "reputations, which Drift hides"),
         ("greedy", {"suite": "strategic"}, "Did you mean 'strategy'"),
     ],
 )
