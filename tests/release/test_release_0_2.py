@@ -48,12 +48,12 @@ def test_the_same_games_are_played(policy, stored):
 
 
 def test_a_search_goes_on_from_its_checkpoint(stored):
-    before = pd.read_csv("training/learning_curve.csv")
+    before = pd.read_csv("training/learning_curve.csv").drop(columns="kept")
     with mock.patch.object(
         search.Search, "restore", autospec=True, side_effect=search.Search.restore
     ) as restore:
         train("training", ["greedy"], **TRAINING)
-    after = pd.read_csv("training/learning_curve.csv")
+    after = pd.read_csv("training/learning_curve.csv").drop(columns="kept")
     assert restore.called and len(after) > len(before)
     pd.testing.assert_frame_equal(after[: len(before)], before)
 
