@@ -16,14 +16,16 @@ from timing import (
     single_steps,
     vector_steps,
 )
+from variants import SETTINGS, own_greedy
 
 from competing_bandits_env import Player, competing_bandits_v0, compiled, tournament
 
 ID = "CompetingBandits-v0"
 EVEN = {"choice": "hardmax_random", "choice_epsilon": 1.0}
 POLICIES = (
-    *("greedy", "epsilon_greedy", "thompson", "bayes_index", "ucb", "explore_then_commit"),
-    *("balanced", "balanced_elimination", "oracle", "random", "ppo_heavy_tail"),
+    *("greedy", "epsilon_greedy", "thompson", "bayes_index", "ucb", "kl_ucb", "bayes_ucb", "gittins"),
+    *("boltzmann", "exp3", "discounted_index", "discounted_thompson", "explore_then_commit", "balanced"),
+    *("balanced_elimination", "oracle", "random", "generalist", "drift_specialist", "ppo_heavy_tail"),
 )
 
 #: A row of a table: its name, and a job for each column.
@@ -36,6 +38,7 @@ def policies() -> Rows:
     for name in POLICIES:
         yield f"`{name}`", {f"{k} arms": simulated_rounds([name] * 2, n, n_arms=k) for k, n in sizes.items()}
     own = {"plain": (own_policy, 0.05), "batched": (own_batched, 5), "compiled": (compiled(own_policy), 1)}
+    own["as an index"] = (own_greedy, 1)
     for name, (policy, scale) in own.items():
         jobs = {k: simulated_rounds([policy] * 2, max(int(n * scale), 4), n_arms=k) for k, n in sizes.items()}
         yield f"Your own greedy, {name}", {f"{k} arms": job for k, job in jobs.items()}
@@ -49,6 +52,9 @@ def markets() -> Rows:
         "`softmax`": {"choice": "softmax"},
         "Externality 0.5, market scope": {"externality": 0.5},
         "Externality 0.5, firm scope": {"externality": 0.5, "externality_scope": "firm"},
+        "Loyalty 0.05": {"loyalty": 0.05},
+        "Data sharing 0.5": {"data_sharing": 0.5},
+        "Drift 0.005": {"drift": 0.005},
         "Horizon 10⁶": {"horizon": 10**6},
         "Horizon 10⁶, window 10⁵": {"horizon": 10**6, "window": 10**5},
         "Trajectories": {"trajectories": True},
@@ -57,7 +63,10 @@ def markets() -> Rows:
         games = 2 if "horizon" in settings else 200
         yield (
             name,
-            {f"{n} firms": simulated_rounds(["greedy"] * n, games, **settings) for n in (1, 2, 10, 100)},
+            {
+                f"{n} firm{'s' * (n > 1)}": simulated_rounds(["greedy"] * n, games, **settings)
+                for n in (1, 2, 10, 100)
+            },
         )
 
 
@@ -126,7 +135,7 @@ def vectors() -> Rows:
     for name, rival in (rivals | {"Your own, batched": own_batched}).items():
         steps = {1: 2000, 32: 1000, 1024: 200, 100_000: 25}
         envs = {n: gymnasium.make_vec(ID, n, rivals=[rival], warm_start=0, **EVEN) for n in steps}
-        yield name, {f"{n:,} envs": vector_steps(envs[n], count) for n, count in steps.items()}
+        yield name, {f"{n:,} env{'s' * (n > 1)}": vector_steps(envs[n], count) for n, count in steps.items()}
 
 
 def many_markets() -> Rows:
@@ -138,6 +147,22 @@ def many_markets() -> Rows:
             name = f"{n_markets:,}" if n_markets <= 1024 else "100,000 (10,000 of 100 firms)"
             jobs[name] = vector_steps(envs, min(max(10**6 // (n_markets * n_firms), 4), 2000))
         yield f"{n_firms} firms", jobs
+
+
+def variants() -> Rows:
+    """Steps of each environment under the variants. The vector ones have 1,024 copies"""
+    for settings in ({}, *SETTINGS):
+        name = ", ".join(f"`{key}={value!r}`" for key, value in settings.items()) or "Defaults"
+        with_rival = EVEN | {"rivals": ["greedy"]} | settings
+        if "choice" in settings:
+            del with_rival["choice_epsilon"]
+        jobs = {
+            "`parallel_env`": parallel_steps(competing_bandits_v0.parallel_env(**settings), 3000),
+            "`gymnasium.make`": single_steps(gymnasium.make(ID, **with_rival), 3000),
+            "`make_vec`": vector_steps(gymnasium.make_vec(ID, 1024, **with_rival), 100),
+            "`vector_env`": vector_steps(competing_bandits_v0.vector_env(1024, **settings), 100),
+        }
+        yield name, jobs
 
 
 def _tournament_rounds(n_policies: int, n_firms: int) -> Job:
@@ -163,7 +188,7 @@ def tournaments() -> Rows:
 
 
 def main() -> None:
-    for section in (policies, markets, environments, vectors, many_markets, tournaments):
+    for section in (policies, markets, environments, vectors, many_markets, variants, tournaments):
         if sys.argv[1:] and section.__name__ not in sys.argv:
             continue
         for index, (name, jobs) in enumerate(section()):

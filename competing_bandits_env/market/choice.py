@@ -27,48 +27,63 @@ def standing(game: Game, firm: int) -> float:
     return game.reputations[unsigned(firm)] + game.loyalty * (firm == game.previous)
 
 
+# The memory of both kinds of hardmax: how many firms were best for the last customer, or 0 if that one chose
+# at random; the reputation above which the chosen firm will be the only best; and the list of those firms.
+_N_BEST, _KEEPS_ABOVE, _BEST = range(3)
+
+
 @inline
-def _best_firm(game: Game) -> tuple[int, float]:
-    """A firm with the best standing, and the reputation above which it will have the best next round too."""
-    slack, top, n_tied = _ROUNDING * (game.loyalty != 0), -math.inf, 0
-    firms = game.open_firms
+def _one_of_the_best(game: Game) -> int:
+    count = int(game.memory[_N_BEST])
+    place = 0 if count == 1 else int(uniform_at(game.choice_key, draw_index(game)) * count)
+    return int(game.memory[unsigned(_BEST + place)])
+
+
+@inline
+def _best_firm(game: Game) -> int:
+    """A firm with the best standing."""
+    memory, firms = game.memory, game.open_firms
+    tie_may_hold = memory[_N_BEST] > 1 and not (game.has_new_firm or game.loyalty)
+    if tie_may_hold and game.reputations[unsigned(game.previous)] == memory[_KEEPS_ABOVE]:
+        return _one_of_the_best(game)
+    slack, top, count = _ROUNDING * (game.loyalty != 0), -math.inf, 0
     for place in range(game.n_open):
         top = max(top, standing(game, firms[place]))
     for place in range(game.n_open):
-        n_tied += standing(game, firms[place]) >= top - slack
-    skip = 0 if n_tied == 1 else int(uniform_at(game.choice_key, draw_index(game)) * n_tied)
-    chosen, others = 0, -math.inf
+        memory[unsigned(_BEST + count)] = firms[place]
+        count += standing(game, firms[place]) >= top - slack
+    memory[_N_BEST] = count
+    chosen, others = _one_of_the_best(game), -math.inf
     for place in range(game.n_open):
-        is_tied = standing(game, firms[place]) >= top - slack
-        is_chosen = is_tied & (skip == 0)
-        chosen = firms[place] if is_chosen else chosen
-        others = max(others, -math.inf if is_chosen else game.reputations[unsigned(firms[place])])
-        skip -= is_tied
-    return chosen, others - game.loyalty + 2 * slack
+        others = max(
+            others, -math.inf if firms[place] == chosen else game.reputations[unsigned(firms[place])]
+        )
+    memory[_KEEPS_ABOVE] = others - game.loyalty + 2 * slack
+    return chosen
 
 
-@CHOICE_RULES.add()
+@CHOICE_RULES.add(memory=lambda config: _BEST + config.n_firms)
 def hardmax(game: Game) -> int:
     """The best reputation, with ties broken uniformly."""
-    chosen, game.keeps_above = _best_firm(game)
+    chosen = _best_firm(game)
+    game.keeps_above = game.memory[_KEEPS_ABOVE]
     return chosen
 
 
-@CHOICE_RULES.add(epsilon=Option(0.1, high=1, setting="choice_epsilon"), memory=lambda config: 2)
+@CHOICE_RULES.add(
+    epsilon=Option(0.1, high=1, setting="choice_epsilon"), memory=lambda config: _BEST + config.n_firms
+)
 def hardmax_random(game: Game) -> int:
     """A uniform firm with chance `epsilon`, and otherwise as under hardmax."""
-    memory = (
-        game.memory
-    )  # the last customer's firm plus one, if it was the best, and the level that it must keep
+    memory = game.memory
     if chance_at(game.choice_key, draw_index(game) + 1, game.params[0]):
-        memory[0] = 0.0
+        memory[_N_BEST] = 0.0
         place = below_at(game.choice_key, draw_index(game), game.n_open)
         return place if game.n_open == game.n_firms else game.open_firms[unsigned(place)]
-    if memory[0] and not game.has_new_firm and game.reputations[unsigned(game.previous)] > memory[1]:
+    was_best = memory[_N_BEST] and not game.has_new_firm
+    if was_best and game.reputations[unsigned(game.previous)] > memory[_KEEPS_ABOVE]:
         return game.previous
-    chosen, memory[1] = _best_firm(game)
-    memory[0] = chosen + 1
-    return chosen
+    return _best_firm(game)
 
 
 _ORIGIN, _FAVOURED, _APPEAL = range(3)  # softmax's memory. Each firm's appeal is relative to the origin

@@ -22,7 +22,7 @@ from competing_bandits_env.market.state import (
     Rules,
 )
 from competing_bandits_env.native.compiler import inline, outline, unsigned
-from competing_bandits_env.native.structs import call_at, call_for_float, clear, with_length
+from competing_bandits_env.native.structs import call_at, call_for_float, clear, copy_into, with_length
 
 KEEPS = ("both", "data", "reputation")
 _KEEPS_DATA, _KEEPS_REPUTATION = KEEPS.index("data"), KEEPS.index("reputation")
@@ -39,8 +39,7 @@ def open_market(game: Game, rules: Rules) -> None:
     game.params, game.loyalty = rules.choice_params, rules.loyalty
     game.memory = with_length(game.memory, rules.choice_memory)
     clear(game.memory)
-    for arm in range(rules.n_arms):
-        game.means[arm] = game.first_means[arm]
+    copy_into(game.means, game.first_means)
     find_best_arm(game)
     for index in range(game.n_firms):
         firm = game.firms[index]
@@ -60,10 +59,10 @@ def open_market(game: Game, rules: Rules) -> None:
 
 @outline
 def find_best_arm(game: Game) -> None:
-    game.best_arm = 0
-    for arm in range(len(game.means)):
-        game.best_arm = arm if game.means[arm] > game.means[unsigned(game.best_arm)] else game.best_arm
-    game.best_mean = game.means[game.best_arm]
+    means, best, top = game.means, 0, game.means[0]
+    for arm in range(len(means)):
+        best, top = (arm, means[arm]) if means[arm] > top else (best, top)
+    game.best_arm, game.best_mean = best, top
     for index in range(game.n_firms):
         game.firms[index].best_arm = game.best_arm if game.firms[index].told_best_arm else NO_ARM
 

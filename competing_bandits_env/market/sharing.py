@@ -29,12 +29,13 @@ def _pass_on(game: Game, rules: Rules, index: int, arm: int, reward: int) -> Non
 
 @hook
 def share(game: Game, rules: Rules, server: int) -> int:
-    arm, reward = game.firms[server].last_arm, game.firms[server].last_reward
+    firms = game.firms
+    arm, reward = firms[server].last_arm, firms[server].last_reward
     count = chance_at(game.sharing_key, game.round - game.phase_start, rules.data_sharing)
     game.shared[unsigned(game.round)] = count * (2 * arm + reward + 1)
     for rival in range(game.n_firms - 1):
         index = rival + (rival >= server)
-        firm = game.firms[index]
+        firm = firms[index]
         firm.borrowed += count
         firm.pulls[unsigned(arm)] += count
         firm.successes[unsigned(arm)] += count * reward
