@@ -42,8 +42,8 @@ def benchmarl(session: nox.Session) -> None:
 @nox.session(default=False)
 def peers(session: nox.Session) -> None:
     install_benchmarl(session)
-    session.install("scipy", "vmas==1.5.2")
-    session.install("--no-deps", "SMPyBandits==0.9.7")  # its policies need only NumPy and SciPy
+    session.install("scipy", "seaborn", "vmas==1.5.2")
+    session.install("--no-deps", "SMPyBandits==0.9.7")  # its policies import only SciPy and seaborn
     for name in session.posargs or ("policies", "multi_agent"):
         session.run("python", f"benchmarks/{name}.py")
 
