@@ -74,12 +74,14 @@ def rl_zoo(session: nox.Session) -> None:
 def run_core_tests(session: nox.Session, *pins: str) -> None:
     """The tests that need no torch. They cover all of our use of Numba's internals and of bytecode."""
     session.install(".[studies]", "pytest", "pytest-xdist", "hypothesis", *pins)
-    session.run("pytest", "--numprocesses", "auto", "tests/market", "tests/policy", "tests/test_simulate.py")
+    tests = ("tests/market", "tests/policy", "tests/test_simulate.py", "tests/envs/test_threads.py")
+    session.run("pytest", "--numprocesses", "auto", *tests, "tests/envs/test_lookahead.py")
 
 
 @nox.session(python="3.11")
 def oldest(session: nox.Session) -> None:
-    run_core_tests(session, "numba==0.61.0", "numpy==1.26.0", "gymnasium==1.2.2", "pettingzoo==1.26.0")
+    pins = ("numba==0.61.0", "numpy==1.26.0", "pyarrow==15.0.0", "gymnasium==1.2.2", "pettingzoo==1.26.0")
+    run_core_tests(session, *pins)
 
 
 @nox.session(python="3.14")

@@ -39,7 +39,7 @@ def _one_of_the_best(game: Game) -> int:
     return int(game.memory[unsigned(_BEST + place)])
 
 
-@inline
+@outline
 def _best_firm(game: Game) -> int:
     """A firm with the best standing."""
     memory, firms = game.memory, game.open_firms

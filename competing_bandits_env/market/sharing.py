@@ -15,8 +15,10 @@ from competing_bandits_env.native.structs import call_at
 
 
 @outline
-def _pass_on(game: Game, rules: Rules, index: int, arm: int, reward: int) -> None:
-    """Update all else that follows a firm's counts."""
+def _pass_on(game: Game, rules: Rules, index: int, arm: int, reward: int, count: int) -> None:
+    """Update all else that follows a firm's counts. The caller avoids a branch on the random `count`."""
+    if not count:
+        return
     firm = game.firms[index]
     if firm.is_slow:
         observe_arm(firm, arm)
@@ -39,8 +41,8 @@ def share(game: Game, rules: Rules, server: int) -> int:
         firm.borrowed += count
         firm.pulls[unsigned(arm)] += count
         firm.successes[unsigned(arm)] += count * reward
-        if firm.is_slow | len(firm.uncounted) and count:
-            _pass_on(game, rules, index, arm, reward)
+        if firm.is_slow | len(firm.uncounted):
+            _pass_on(game, rules, index, arm, reward, count)
     return 0
 
 

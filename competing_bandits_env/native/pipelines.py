@@ -63,11 +63,14 @@ class _HelperLibrary(codegen.JITCodeLibrary):
 
     attributes: tuple[str, ...] = ()
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
+    def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
             for attribute in () if function.is_declaration else self.attributes:
-                function.add_function_attribute(attribute)
+                function.attributes.add(attribute)
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
