@@ -35,7 +35,8 @@ def share(game: Game, rules: Rules, server: int) -> int:
     arm, reward = firms[server].last_arm, firms[server].last_reward
     count = chance_at(game.sharing_key, game.round - game.phase_start, rules.data_sharing)
     game.shared[unsigned(game.round)] = count * (2 * arm + reward + 1)
-    for rival in range(game.n_firms - 1):
+    # Adding nothing to a few rivals' counts is quicker than a mispredicted branch.
+    for rival in range((game.n_firms - 1) * (count | (game.n_firms < 8))):
         index = rival + (rival >= server)
         firm = firms[index]
         firm.borrowed += count
