@@ -1,6 +1,7 @@
 """`competing-bandits train`."""
 
 import argparse
+import shlex
 from pathlib import Path
 
 from competing_bandits_agents.rl.judging import describe_comparison
@@ -89,4 +90,12 @@ def run(arguments: argparse.Namespace) -> None:
         f"{', '.join(f'{s:.3f} against {rival}' for rival, s in shares)}."
     )
     print(describe_comparison(firm.record["comparison"]))
-    print(f"Play it with: competing-bandits play {Path(arguments.out) / FIRM_FILE} greedy")
+    print(f"Play it with: {_play_command(arguments, firm.record['settings']['n_firms'])}")
+
+
+def _play_command(arguments: argparse.Namespace, n_firms: int) -> str:
+    """For the market and the seat that the firm was trained in."""
+    firms = [arguments.rivals[0]] * n_firms
+    firms[getattr(arguments, "seat", 0)] = str(Path(arguments.out) / FIRM_FILE)
+    settings = (f"--{name.replace('_', '-')}={value}" for name, value in market_settings(arguments).items())
+    return shlex.join(["competing-bandits", "play", *firms, *settings])

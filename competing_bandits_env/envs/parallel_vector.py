@@ -21,7 +21,7 @@ class ParallelVectorEnv(VectorMarketEnv):
         num_envs: The number of markets.
         rivals: As for `parallel_env`.
         autoreset_mode: `"next_step"` or `"same_step"`, as in Gymnasium.
-        workers: The most threads that share a step. A rival that is not compiled keeps it to one.
+        workers: Threads to share a step among, or None for all cores. A rival in Python keeps it to one.
         **settings: As for `parallel_env`.
     """
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from competing_bandits_env.checks import check_choice, check_count, check_seed, is_list, refusal
 from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase
 from competing_bandits_env.market.engine import REFUSED
-from competing_bandits_env.market.limits import MAX_ENVS, MAX_WORKERS
+from competing_bandits_env.market.limits import MAX_ENVS, MAX_WORKERS, check_workers
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED, Report
 from competing_bandits_env.policy import PolicyLike
 
@@ -28,7 +28,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         num_envs: The number of copies.
         rivals: As for the single environment.
         autoreset_mode: `"next_step"` or `"same_step"`, or Gymnasium's `AutoresetMode` for either.
-        workers: The most threads that share a step. A rival that is not compiled keeps it to one.
+        workers: Threads to share a step among, or None for all cores. A rival in Python keeps it to one.
         **settings: As for the single environment.
     """
 
@@ -38,7 +38,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         rivals: Sequence[PolicyLike] | None = None,
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        workers: int = 1,
+        workers: int | None = 1,
         **settings: Any,
     ) -> None:
         self.num_envs = check_count("num_envs", num_envs, 1, MAX_ENVS)
@@ -48,13 +48,22 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         ]
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
         super().__init__(self.num_envs, rivals=rivals, **settings)
-        self.games.use_threads(check_count("workers", workers, 1, MAX_WORKERS))
+        self.workers = workers
         self._everywhere = np.ones(self.num_envs, bool)
         self._shape = (self.num_envs, *[self.games.n_learners] * self._EVERY_ROUND)
         self._observations_shape = (*self._shape, self.observation_size)
         self.single_observation_space, self.single_action_space = self._make_spaces()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    @property
+    def workers(self) -> int | None:
+        return self._workers
+
+    @workers.setter
+    def workers(self, workers: int | None) -> None:
+        self._workers = check_workers(workers)
+        self.games.use_threads(self._workers or MAX_WORKERS)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None

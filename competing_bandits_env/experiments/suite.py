@@ -1,6 +1,7 @@
 """Scoring a firm on a fixed suite of markets."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -66,7 +67,7 @@ def benchmark(
             row[:] = result.market_share[:, 0]
         if on_scenario:
             on_scenario(Score.of(scenario.name, rows))
-    labels = list(dict.fromkeys(policy.label for own in firms for policy in own))
+    labels = [name for name, _ in Counter(policy.label for own in firms for policy in own).most_common()]
     label = label or labels[0] + (f" and {len(labels) - 1} more" if labels[1:] else "")
     return BenchmarkResult.of(label, suite, names, seeds, shares)
 

@@ -2,6 +2,8 @@
 
 import os
 
+from competing_bandits_env.checks import check_count
+
 MAX_ARMS = 10_000
 MAX_FIRMS = 1_000
 MAX_WINDOW = 10**6
@@ -17,6 +19,10 @@ MAX_RESULT_BYTES = 8 * 10**9  # which holds MAX_GAMES games of up to five firms
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def check_workers(workers: int | None) -> int | None:
+    return None if workers is None else check_count("workers", workers, 1, MAX_WORKERS)
 
 
 def check_size(what: str, n_bytes: int, remedy: str, limit: int = MAX_BYTES) -> None:

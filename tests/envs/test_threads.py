@@ -94,7 +94,8 @@ def test_a_forked_process_plays_on_without_the_helpers():
 
 def test_the_helpers_end_with_their_environment():
     before = set(threading.enumerate())
-    envs = make_vec(N, workers=3)
+    envs = make_vec(N)
+    envs.workers = None
     envs.reset(seed=0)
     helpers = set(threading.enumerate()) - before
     del envs

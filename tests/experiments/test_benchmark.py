@@ -42,6 +42,9 @@ def test_each_scenario_and_seed_plays_its_own_firm_and_games(tmp_path):
     for scenario, at, firm in ((SUITES["strategy"][0], 0, "random"), (last, -1, "ppo_uniform")):
         direct = simulate([firm, *scenario.rivals], 30, seed=SUITE_SEED + 5, **scenario.settings)
         np.testing.assert_array_equal(result.shares[at, 1], direct.market_share[:, 0])
+    assert (
+        benchmark({"default": "random", "Drift": "greedy"}, 2, suite="strategy").firm == "random and 1 more"
+    )
     assert np.mean([score.share for score in result.by_seed]) == pytest.approx(result.score.share)
 
     result.save(tmp_path / "result.json")

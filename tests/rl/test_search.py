@@ -1,3 +1,5 @@
+import shlex
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -133,3 +135,15 @@ def test_tuning_finds_that_a_firm_must_forget_under_drift():
 def test_each_classics_label_makes_it_again():
     for policy in classic_candidates():
         assert make_policy(policy.label) == policy
+
+
+def test_the_suggested_command_plays_the_market_that_was_trained_in(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    words = "train --out 'my run' --rivals 'ucb(gamma=2)' --steps 300 --eval-games 50 --seat 1 --horizon 40"
+    assert main([*shlex.split(words), "--entry", "0,5,0", "--instance", "uniform"]) == 0
+    command = capsys.readouterr().out.split("Play it with: competing-bandits")[1]
+    assert main(shlex.split(command)) == 0
+    shown = capsys.readouterr().out
+    assert (
+        "uniform" in shown and "horizon 40" in shown and "firm_1 (my run)" in shown and "firm_2 (ucb" in shown
+    )

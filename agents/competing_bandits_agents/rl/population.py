@@ -13,8 +13,8 @@ from competing_bandits_agents.rl.recipe import REPLY_STEPS
 from competing_bandits_agents.rl.replies import Exploitability
 from competing_bandits_env.checks import check_count, check_names, check_seed
 from competing_bandits_env.experiments.arena import Arena
-from competing_bandits_env.experiments.arguments import check_workers, distinct_labels
 from competing_bandits_env.experiments.intervals import Interval
+from competing_bandits_env.experiments.labels import distinct_labels
 from competing_bandits_env.experiments.payoffs.round_robin import RoundRobin
 from competing_bandits_env.experiments.payoffs.table import Tournament
 from competing_bandits_env.experiments.plotting import error_bars, new_figure, save_figure
@@ -25,6 +25,7 @@ from competing_bandits_env.experiments.storage.tables import mean_columns, write
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.files import write_text
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
+from competing_bandits_env.market.limits import check_workers
 from competing_bandits_env.policy import PolicyLike, make_policy
 from competing_bandits_env.policy.pools import Pool
 from competing_bandits_env.policy.registry import make_policies

@@ -13,12 +13,12 @@ from competing_bandits_agents.rl.firm import TrainedFirm
 from competing_bandits_agents.rl.training import train
 from competing_bandits_env.checks import check_count, check_names, check_seed
 from competing_bandits_env.experiments.arena import Arena
-from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.equilibria import error_rate
 from competing_bandits_env.experiments.intervals import Interval, interval
 from competing_bandits_env.experiments.payoffs.game import Role, roles_in
 from competing_bandits_env.experiments.storage.folders import claim_folder
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
+from competing_bandits_env.market.limits import check_workers
 from competing_bandits_env.policy import BasePolicy, make_policy
 from competing_bandits_env.policy.pools import Pool, make_pool
 

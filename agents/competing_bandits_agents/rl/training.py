@@ -15,12 +15,12 @@ from competing_bandits_agents.rl.recipe import CHECKPOINT_FILE, FIRM_FILE, Recip
 from competing_bandits_agents.rl.search import Search, imitate, starting_firm
 from competing_bandits_env.checks import check_count, check_names, is_list, refusal
 from competing_bandits_env.experiments.arena import Arena
-from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.progress import Bar, progress_bar
 from competing_bandits_env.experiments.storage import version_1
 from competing_bandits_env.experiments.storage.fingerprint import describe_market, fingerprint
 from competing_bandits_env.experiments.storage.folders import claim_folder, differences
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
+from competing_bandits_env.market.limits import check_workers
 from competing_bandits_env.policy import PolicyLike, make_policy
 from competing_bandits_env.policy.base import check_policy
 from competing_bandits_env.policy.pools import make_pool

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.checks import check_choice, check_count, check_names, check_seed, refusal
-from competing_bandits_env.experiments.arguments import distinct_labels
 from competing_bandits_env.experiments.intervals import interval
+from competing_bandits_env.experiments.labels import distinct_labels
 from competing_bandits_env.experiments.simulation import simulate
 from competing_bandits_env.experiments.storage.tables import mean_columns
 from competing_bandits_env.extras import needs_extra

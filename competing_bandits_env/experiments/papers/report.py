@@ -10,7 +10,6 @@ from typing import Any
 import jinja2
 
 from competing_bandits_env.checks import check_choice, check_count, check_seed
-from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.latex import text_as_latex
 from competing_bandits_env.experiments.papers.contents import CHAPTERS, Item, all_items, select
 from competing_bandits_env.experiments.plotting import save_figure
@@ -18,6 +17,7 @@ from competing_bandits_env.experiments.progress import progress_bar
 from competing_bandits_env.experiments.storage.folders import claim_folder, package_version
 from competing_bandits_env.experiments.storage.tables import FORMAT_VERSION, write_table
 from competing_bandits_env.files import write_text
+from competing_bandits_env.market.limits import check_workers
 
 MAX_GAMES = 20_000  # every game's result is kept, so memory grows with this
 

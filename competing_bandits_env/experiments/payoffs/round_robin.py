@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from competing_bandits_env.checks import check_count, check_names, check_number, check_seed, is_list, refusal
-from competing_bandits_env.experiments.arguments import distinct_labels
 from competing_bandits_env.experiments.equilibria import TOLERANCE
+from competing_bandits_env.experiments.labels import distinct_labels
 from competing_bandits_env.experiments.payoffs.evidence import Evidence, Wanted
 from competing_bandits_env.experiments.payoffs.game import MAX_FIRMS, MAX_POLICIES, PolicyGame, Profile
 from competing_bandits_env.experiments.payoffs.table import Tournament

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from competing_bandits_env.checks import check_count, check_names, check_seed
-from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.result import Result
 from competing_bandits_env.experiments.simulation.run import CHUNK_BYTES, Run, result_bytes
 from competing_bandits_env.market import limits
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
-from competing_bandits_env.market.limits import available_cores
+from competing_bandits_env.market.limits import available_cores, check_workers
 from competing_bandits_env.market.trace import trace_bytes
 from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.registry import make_policies

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.result import Result
 from competing_bandits_env.experiments.simulation.api import play_games
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.limits import check_workers
 from competing_bandits_env.policy import BasePolicy
 
 

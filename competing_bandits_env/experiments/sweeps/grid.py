@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from competing_bandits_env.checks import check_choice, is_list
-from competing_bandits_env.experiments.arguments import check_workers
 from competing_bandits_env.experiments.progress import progress_bar
 from competing_bandits_env.experiments.storage.folders import claim_folder, differences
 from competing_bandits_env.experiments.storage.tables import FORMAT_VERSION, setting_columns, write_table
@@ -26,6 +25,7 @@ from competing_bandits_env.experiments.sweeps.cells import (
 from competing_bandits_env.experiments.sweeps.reading import StudyLike, load_study
 from competing_bandits_env.experiments.sweeps.study import Study
 from competing_bandits_env.extras import needs_extra
+from competing_bandits_env.market.limits import check_workers
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -19,7 +19,7 @@ from competing_bandits_env.checks import (
     odd_characters,
     refusal,
 )
-from competing_bandits_env.experiments.arguments import distinct_labels
+from competing_bandits_env.experiments.labels import distinct_labels
 from competing_bandits_env.experiments.sweeps.roster import Roster, Variant
 from competing_bandits_env.experiments.sweeps.study import Cell, Sizes, Study
 from competing_bandits_env.files import read_text

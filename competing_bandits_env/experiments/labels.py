@@ -1,15 +1,9 @@
-"""Checks on the arguments that studies share."""
+"""Policies in one table must be told apart by their labels."""
 
 from collections import Counter
 from collections.abc import Iterable
 
-from competing_bandits_env.checks import check_count
-from competing_bandits_env.market.limits import MAX_WORKERS
 from competing_bandits_env.policy import BasePolicy
-
-
-def check_workers(workers: int | None) -> int | None:
-    return None if workers is None else check_count("workers", workers, 1, MAX_WORKERS)
 
 
 def distinct_labels(policies: Iterable[BasePolicy]) -> tuple[str, ...]:
