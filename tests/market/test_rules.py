@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 import reference
-from competing_bandits_env import arm_counts, competing_bandits_v0, simulate
+from competing_bandits_env import MarketConfig, arm_counts, competing_bandits_v0, simulate
 from support import markets
 
 SEEDS = st.integers(0, 2**64 - 1)
@@ -16,7 +16,12 @@ def is_near(got, expected, tolerance):
     return np.shape(got) == np.shape(expected) and (abs(np.subtract(got, expected)) <= tolerance).all()
 
 
+LASTING_TIES = {"instance": [1.0, 1.0, 0.9], "window": 3, "warm_start": 2, "horizon": 40}
+
+
 @settings(max_examples=300)
+@example(MarketConfig(entry=(0, 0, 7, 15), **LASTING_TIES), 0, False, False)
+@example(MarketConfig(n_firms=9, choice="hardmax_random", data_sharing=0.5, **LASTING_TIES), 0, True, False)
 @given(markets(), SEEDS, st.booleans(), st.booleans())
 def test_every_round_agrees_with_the_reference(config, seed, public, satisfaction):
     env = competing_bandits_v0.parallel_env(
