@@ -4,6 +4,7 @@ Waking a thread takes as long as a step of a thousand games, so a helper watches
 before it sleeps. The leader plays any part that no helper has taken, and so never waits for one to wake.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -109,9 +110,14 @@ class Crew:
         self._parts["address"][:] = self._parts.address + np.arange(n_parts) * Part.dtype.itemsize
         self._parts["run"][:] = engine.run.address
         self._address, self._lead = self._table.address, _lead.call
-        self._threads = ThreadPoolExecutor(n_parts)
-        self._helpers: dict[int, Future[None] | None] = dict.fromkeys(range(1, n_parts))
         self._errors: dict[int, Exception] = {}
+        self._new_helpers()
+
+    def _new_helpers(self) -> None:
+        """A forked process needs this again: it has none of the threads, and their locks may be held."""
+        n_parts = len(self._parts.rows)
+        self._process, self._threads = os.getpid(), ThreadPoolExecutor(n_parts)
+        self._helpers: dict[int, Future[None] | None] = dict.fromkeys(range(1, n_parts))
 
     def run(
         self,
@@ -120,6 +126,8 @@ class Crew:
         reports: NDArray[np.float32] = _NOWHERE,
     ) -> int:
         """As `engine.run`, which also fills the two flat arrays if it leaves no game waiting."""
+        if self._helpers and self._process != os.getpid():
+            self._new_helpers()
         for index, helper in self._helpers.items():
             if helper is None or helper.done():
                 self._helpers[index] = self._threads.submit(self._help, index, _follow.call)

@@ -81,11 +81,16 @@ def test_a_policy_that_fails_on_any_thread_is_named_and_a_reset_recovers(slot):
     assert (envs.step(actions)[4]["round"] == 1).all()
 
 
-def test_a_forked_process_plays_on_without_the_helpers():
+def play_with_helpers(ours, theirs):
+    assert_alike(ours, theirs, 20)
+    assert threading.active_count() > 1
+
+
+def test_a_forked_process_plays_on_with_helpers_of_its_own():
     ours, theirs = (make_vec(N, workers=workers, **SHORT) for workers in (3, 1))
     ours.reset(seed=0), theirs.reset(seed=0)
     child = multiprocessing.get_context("fork").Process(
-        target=assert_alike, args=(ours, theirs, 20), daemon=True
+        target=play_with_helpers, args=(ours, theirs), daemon=True
     )
     child.start()
     child.join(60)
