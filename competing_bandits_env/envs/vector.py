@@ -110,7 +110,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
     def step(self, actions: ArrayLike) -> tuple[Any, ...]:
         """Advance every copy."""
         observations, reports = self.advance(actions)
-        ending = (reports["ending"][:, 0] if self._EVERY_ROUND else reports["ending"]).astype(np.uint8)
+        ending = reports["ending"][:, 0] if self._EVERY_ROUND else reports["ending"]
         infos, of_step = self._batched_info(reports), self._step_info(observations)
         if self.autoreset_mode is AutoresetMode.SAME_STEP and ending.any():
             infos = self._restart_at_once(ending != 0, observations, reports)
@@ -119,7 +119,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         return (
             observations,
             reports["reward"].copy(),
-            (ending & TERMINATED).view(bool),
+            ending & TERMINATED != 0,
             ending >= TRUNCATED,
             infos | of_step,
         )

@@ -52,8 +52,12 @@ def benchmark(
         max((len(each) for each in entries if is_list(each)), default=1) if seeds is None else seeds
     )
     check_size("The games' shares", 8 * len(names) * len(seeds) * n_games, "Play fewer games or seeds.")
-    firms = [_firms(entry, scenario, seeds) for entry, scenario in zip(entries, scenarios, strict=True)]
-    _check_observations(firms, scenarios)
+    # Where a suite has public scenarios, what sets the others apart is that the rivals are hidden.
+    has_public = any(scenario.observation == "public" for scenario in scenarios)
+    firms = [
+        _firms(entry, scenario, seeds, hidden=has_public and scenario.observation != "public")
+        for entry, scenario in zip(entries, scenarios, strict=True)
+    ]
     shares = np.zeros((len(names), len(seeds), n_games))
     for scenario, own, rows in zip(scenarios, firms, shares, strict=True):
         for policy, seed, row in zip(own, seeds, rows, strict=True):
@@ -70,18 +74,6 @@ def benchmark(
     labels = [name for name, _ in Counter(policy.label for own in firms for policy in own).most_common()]
     label = label or labels[0] + (f" and {len(labels) - 1} more" if labels[1:] else "")
     return BenchmarkResult.of(label, suite, names, seeds, shares)
-
-
-def _check_observations(firms: list[list[BasePolicy]], scenarios: Sequence[Scenario]) -> None:
-    """Where a suite has public scenarios, what sets the others apart is that the rivals are hidden."""
-    if any(scenario.observation == "public" for scenario in scenarios):
-        for own, scenario in zip(firms, scenarios, strict=True):
-            for policy in own:
-                if policy.observation == "public" != scenario.observation:
-                    raise ValueError(
-                        f"{policy.label!r} sees the rivals' reputations, which {scenario.name} hides. Give "
-                        f"that scenario a private firm, as in {scenario.name}=generalist."
-                    )
 
 
 def _by_scenario(firm: Any, names: list[str]) -> list[Any]:
@@ -101,7 +93,7 @@ def _seeds(seeds: Any) -> tuple[int, ...]:
     return checked
 
 
-def _firms(entry: Any, scenario: Scenario, seeds: tuple[int, ...]) -> list[BasePolicy]:
+def _firms(entry: Any, scenario: Scenario, seeds: tuple[int, ...], hidden: bool) -> list[BasePolicy]:
     """Each seed's firm. All are made and checked before any game is played."""
     if is_list(entry) and len(entry) != len(seeds):
         raise ValueError(f"{scenario.name} has {len(entry)} firms, but there are {len(seeds)} seeds.")
@@ -112,4 +104,9 @@ def _firms(entry: Any, scenario: Scenario, seeds: tuple[int, ...]) -> list[BaseP
         firms.append(make_policy(each))
         with blaming(scenario.name):
             check_policy(firms[-1], MarketConfig(**scenario.settings))
+        if hidden and firms[-1].observation == "public":
+            raise ValueError(
+                f"{firms[-1].label!r} sees the rivals' reputations, which {scenario.name} hides. Give that "
+                f"scenario a private firm, as in {scenario.name}=generalist."
+            )
     return firms

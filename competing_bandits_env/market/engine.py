@@ -68,7 +68,7 @@ def run(address: int, stepping: int) -> int:
             elif game.status != PLAYING:
                 _report(batch, game, rules, slot)
         waiting += game.status != LEARNER and game.status != OVER
-        if size:
+        if size and not waiting:  # or else Python finishes the step, and copies for itself
             _copy_out(batch, game, slot, size)
     return waiting
 

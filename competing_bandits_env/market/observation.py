@@ -108,9 +108,9 @@ def _observe(game: Game, rules: Rules, firm_index: int) -> None:
     features, own = firm.observation, firm.n_arms * N_ARM_FEATURES
     features[unsigned(own + REPUTATION)] = firm.reputation
     features[unsigned(own + WINDOW_FILL)] = firm.window_fill / rules.window
-    if features[unsigned(own + PHASE + game.phase)] != 1.0:
-        for phase in (HEAD_START, WARM_START, COMPETITION):
-            features[unsigned(own + PHASE + phase)] = game.phase == phase
+    features[unsigned(own + PHASE + HEAD_START)] = game.phase == HEAD_START
+    features[unsigned(own + PHASE + WARM_START)] = game.phase == WARM_START
+    features[unsigned(own + PHASE + COMPETITION)] = game.phase == COMPETITION
     features[unsigned(own + PHASE_LEFT)] = (game.phase_end - game.round) / (game.phase_end - game.phase_start)
     features[unsigned(own + TIME_LEFT)] = (rules.n_rounds - game.round) / rules.n_rounds
     features[unsigned(own + SERVED)] = firm.last_round_served == game.round - 1

@@ -222,7 +222,10 @@ def copy_into(typing_context: Any, target: Any, source: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         view, start = context.make_array(target)(context, builder, values[0]), values[1]
         if isinstance(source, types.Array):
-            start = context.make_array(source)(context, builder, start).data
+            given = context.make_array(source)(context, builder, start)
+            start = given.data
+            if context.enable_boundscheck:
+                cgutils.do_boundscheck(context, builder, view.nitems, builder.add(given.nitems, _WORD(1)))
         cgutils.raw_memcpy(builder, view.data, start, builder.mul(view.nitems, view.itemsize), 1)
 
     return types.void(target, source), generate

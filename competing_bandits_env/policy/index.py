@@ -21,7 +21,7 @@ from competing_bandits_env.policy.functions import CompiledFunction
 from competing_bandits_env.usercode.bytecode import reads_only
 from competing_bandits_env.usercode.functions import decorator
 
-HEARD, LEADER, RUNNER_UP_SCORE, NOTE, SCORES = range(5)  # the note is for the policy's own use
+HEARD, LEADER, RUNNER_UP_SCORE, SCORES = range(4)
 
 
 @inline

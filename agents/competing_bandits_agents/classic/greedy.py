@@ -17,7 +17,7 @@ from competing_bandits_env.market.draws import below, uniform
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline, outline, unsigned
 from competing_bandits_env.policy.base import policy_kernel, seldom_drawing_kernel
-from competing_bandits_env.policy.index import HEARD, LEADER, NOTE, RUNNER_UP_SCORE, SCORES, best_arm_by
+from competing_bandits_env.policy.index import HEARD, LEADER, RUNNER_UP_SCORE, SCORES, best_arm_by
 
 _BONUS, _EPSILON = OWN_OPTIONS, OWN_OPTIONS + 1
 
@@ -41,9 +41,9 @@ _best_arm = best_arm_by(_index, own_counts=True)
 @inline
 def _greedy_arm(firm: Firm) -> int:
     """A success never costs the leader its place, so it needs no index until it has failed often enough."""
-    memory, arm = firm.memory, firm.last_arm
+    memory, arm, safe = firm.memory, firm.last_arm, unsigned(SCORES + firm.n_arms)
     is_leader = memory[HEARD] == firm.borrowed + 1 and arm == memory[LEADER]
-    if is_leader and firm.pulls[unsigned(arm)] - firm.successes[unsigned(arm)] < memory[NOTE]:
+    if is_leader and firm.pulls[unsigned(arm)] - firm.successes[unsigned(arm)] < memory[safe]:
         return arm
     return _compare_means(firm)
 
@@ -55,7 +55,9 @@ def _compare_means(firm: Firm) -> int:
     best = _best_arm(firm, firm.params[FIRST_OF_TIES] != 0.0)
     a = posterior(firm, best)[0]
     # The failures at which its mean would fall to the runner-up's, less a margin for rounding.
-    memory[NOTE] = a / max(memory[RUNNER_UP_SCORE], 1e-300) * (1 - 1e-9) - a - firm.params[PRIOR_B]
+    memory[SCORES + firm.n_arms] = (
+        a / max(memory[RUNNER_UP_SCORE], 1e-300) * (1 - 1e-9) - a - firm.params[PRIOR_B]
+    )
     return best
 
 
@@ -85,7 +87,7 @@ class Greedy(BayesianPolicy):
         return [*super().parameters(config), getattr(self, "c", 0.0), getattr(self, "epsilon", 0.0)]
 
     def memory_size(self, config: MarketConfig) -> int:
-        return SCORES + config.n_arms
+        return SCORES + config.n_arms + 1
 
 
 @dataclass(kw_only=True)
