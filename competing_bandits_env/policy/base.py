@@ -24,6 +24,8 @@ class BasePolicy:
 
     #: Set to "public" if the policy needs the rivals' reputations in its observation.
     observation: str = "private"
+    #: True if `make_policy(shared=True)` made it, so that one object plays all its games, in this process.
+    shared: bool = False
     #: A built-in policy's name, and then its abbreviations.
     names: ClassVar[tuple[str, ...]] = ()
     _label: str | None = None
