@@ -3,6 +3,7 @@
 import argparse
 import shlex
 from pathlib import Path
+from typing import Any
 
 from competing_bandits_agents.rl.judging import describe_comparison
 from competing_bandits_agents.rl.recipe import DEFAULT_PPO, DEFAULT_STEPS, FIRM_FILE
@@ -34,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rivals",
         nargs="+",
+        default=PAPER_RIVALS,
         metavar="POLICY",
         help=f"The pool from which each rival is drawn for each game: {POLICY_HELP}. "
         f"Default: {' '.join(PAPER_RIVALS)}.",
@@ -90,12 +92,12 @@ def run(arguments: argparse.Namespace) -> None:
         f"{', '.join(f'{s:.3f} against {rival}' for rival, s in shares)}."
     )
     print(describe_comparison(firm.record["comparison"]))
-    print(f"Play it with: {_play_command(arguments, firm.record['settings']['n_firms'])}")
+    print(f"Play it with: {_play_command(arguments, firm.record)}")
 
 
-def _play_command(arguments: argparse.Namespace, n_firms: int) -> str:
+def _play_command(arguments: argparse.Namespace, record: dict[str, Any]) -> str:
     """For the market and the seat that the firm was trained in."""
-    firms = [arguments.rivals[0]] * n_firms
-    firms[getattr(arguments, "seat", 0)] = str(Path(arguments.out) / FIRM_FILE)
+    firms = [arguments.rivals[0]] * record["settings"]["n_firms"]
+    firms[record.get("seat", 0)] = str(Path(arguments.out) / FIRM_FILE)
     settings = (f"--{name.replace('_', '-')}={value}" for name, value in market_settings(arguments).items())
     return shlex.join(["competing-bandits", "play", *firms, *settings])
