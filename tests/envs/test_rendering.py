@@ -19,6 +19,35 @@ def test_pettingzoos_render_test(settings):
     render_test(lambda render_mode: competing_bandits_v0.env(render_mode=render_mode, **settings))
 
 
+def first_frames(mode, **settings):
+    """From each kind of environment, straight after the reset and after one step."""
+    many = competing_bandits_v0.vector_env(2, render_mode=mode, **settings)
+    for env in (
+        *(make(ID, render_mode=mode, **settings) for make in (gymnasium.make, gymnasium.make_vec)),
+        many,
+    ):
+        env.reset(seed=0)
+        yield env.render()
+        env.step(env.action_space.sample())
+        yield env.render()
+    for make in (competing_bandits_v0.parallel_env, competing_bandits_v0.env):
+        env = make(render_mode=mode, **settings)
+        env.reset(seed=0)
+        yield env.render()
+    env.close()
+
+
+@pytest.mark.parametrize("mode", ["rgb_array", "human", "ansi"])
+@pytest.mark.parametrize("settings", [{}, {"horizon": 10**6}])
+def test_a_game_with_no_history_yet_is_drawn(mode, settings):
+    for frames in first_frames(mode, **settings):
+        for frame in frames if isinstance(frames, tuple | list) else [frames]:
+            if mode == "rgb_array":
+                assert frame.shape == (400, 640, 3) and frame.min() < 50
+            else:
+                assert frame is None if mode == "human" else frame.startswith("Round ")
+
+
 def lost_game(render_mode):
     env = gymnasium.make(ID, rivals=["oracle"], render_mode=render_mode, **ONE_SIDED)
     env.reset(seed=0)

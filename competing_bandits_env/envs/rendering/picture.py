@@ -87,6 +87,8 @@ class _Canvas:
         self.draw.rectangle(panel.box(0, 0, min(before, 1), 1), _SHADE)
         self.grid(panel)
         self.heading(panel, "Reputation (shaded: before the competition)" if before else "Reputation")
+        if len(scene.rounds) < 2:  # too few points for a line
+            return
         points = np.linspace(0, len(scene.rounds) - 1, min(len(scene.rounds), 800)).astype(int)
         for firm in scene.shown:
             x, y = panel.at(scene.rounds[points] / self.span, scene.reputations[points, firm])
