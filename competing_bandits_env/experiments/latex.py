@@ -1,5 +1,6 @@
 """Tables for papers. They need LaTeX's booktabs package."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -23,11 +24,17 @@ def latex_table(rows: Mapping[str, Mapping[str, tuple[Interval, str]]], **option
 
 
 def text_as_latex(table: "pd.DataFrame", *, index: bool = True, **options: Any) -> str:
-    styled = (
-        table.style.format(escape="latex").format_index(escape="latex").format_index(escape="latex", axis=1)
-    )
-    text = (styled if index else styled.hide()).to_latex(**{"hrules": True} | options)
-    return text.translate(_SYMBOLS).replace("\n[", "\n{[}")  # which would be an argument of the row before
+    """The cells and labels are escaped. `options`, such as `caption`, are LaTeX already, and go to pandas."""
+    styled = table.style.format(_symbols, escape="latex").format_index(_symbols, escape="latex")
+    styled = styled.format_index(_symbols, escape="latex", axis=1)
+    return (styled if index else styled.hide()).to_latex(**{"hrules": True} | options)
 
 
-_SYMBOLS = str.maketrans({"±": r"$\pm$", "₀": "$_0$", "√": r"$\surd$", "²": "$^2$", "<": "$<$", ">": "$>$"})
+def _symbols(cell: Any) -> str:
+    # At the start of a row, [ or * would be taken for an argument of the line break before it.
+    return re.sub(r"^[\[*]", r"{\g<0>}", str(cell)).translate(_SYMBOLS)
+
+
+_SYMBOLS = str.maketrans(
+    {"±": r"$\pm$", "₀": "$_0$", "√": r"$\surd$", "²": "$^2$", "<": "$<$", ">": "$>$", "|": "$|$"}
+)
