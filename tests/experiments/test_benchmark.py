@@ -57,6 +57,13 @@ def test_each_scenario_and_seed_plays_its_own_firm_and_games(tmp_path):
     assert gains.shares.shape[1:] == (1, 20) and not gains.shares[:-1].any() and gains.scenarios[-1].share > 0
 
 
+def test_the_scores_interval_allows_for_scenarios_that_share_their_luck():
+    """Thirteen scenarios with the very same games say no more than one of them does."""
+    games = np.random.default_rng(0).random(4000)
+    result = BenchmarkResult.of("firm", "paper", list("abcdefghijklm"), (0,), np.tile(games, (13, 1, 1)))
+    assert result.score.ci95 == pytest.approx(1.96 * games.std() / 4000**0.5, rel=0.05)
+
+
 def test_a_released_result_opens_but_has_no_games_to_compare():
     result = BenchmarkResult.load(RELEASED)
     assert (result.suite, result.score.share) == (
