@@ -7,6 +7,7 @@ import argparse
 import gc
 import importlib
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -57,6 +58,18 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    try:
+        try:
+            return _run(list(sys.argv[1:] if argv is None else argv))
+        finally:
+            print(end="", flush=True)
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python flushes again as it exits, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141  # as for a program that SIGPIPE ends
+
+
+def _run(words: list[str]) -> int:
     handler = logging.StreamHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
@@ -64,9 +77,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
-        arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+        arguments = _parse(words)
         arguments.run(arguments)
     except (ValueError, OSError, MissingExtraError) as error:
+        if isinstance(error, BrokenPipeError):
+            print(flush=True)  # raises again if the pipe is our output, and not one of a policy's
         print(f"error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -1,12 +1,13 @@
 """`competing-bandits benchmark`."""
 
 import argparse
-import importlib
 import itertools
 import re
 from pathlib import Path
 
+from competing_bandits_env.checks import check_choice
 from competing_bandits_env.cli.options import POLICY_HELP, literal
+from competing_bandits_env.cli.outputs import check_output, check_picture, signature
 from competing_bandits_env.experiments.scores import BenchmarkResult
 from competing_bandits_env.experiments.suite import benchmark
 from competing_bandits_env.scenarios import SUITE_VERSION, SUITES
@@ -52,16 +53,39 @@ def _by_scenario(words: list[str]) -> dict[str, str]:
     return firms
 
 
+def _is_result(path: Path) -> bool:
+    try:
+        BenchmarkResult.load(path)
+    except ValueError:
+        return False
+    return True
+
+
+def _checked_files(name: str, against: str | None) -> tuple[Path, Path]:
+    scores, picture = (Path(name + suffix) for suffix in _SUFFIXES)
+    if against and scores.exists() and scores.samefile(against):
+        raise ValueError(f"--out would replace {against}, which --against names. Choose another name.")
+    check_output(scores, _is_result)
+    check_picture(picture, "benchmark")
+    return scores, picture
+
+
 def run(arguments: argparse.Namespace) -> None:
-    importlib.import_module("competing_bandits_env.experiments.plotting")  # fail now if its extra is missing
-    other = arguments.against and BenchmarkResult.load(arguments.against)
+    from competing_bandits_env.experiments.plotting import save_figure
+
+    check_choice("suite", arguments.suite, SUITES)
+    other = None if arguments.against is None else BenchmarkResult.load(arguments.against)
+    if other:
+        other.shared_seeds(arguments.suite, arguments.seeds)
+    name = arguments.out and arguments.out.removesuffix(".json")
+    _checked_files(name or _unused_name(""), arguments.against)
     print(f"Market share on the {arguments.suite} suite, version {SUITE_VERSION}, with 95% intervals:")
     options = {name: getattr(arguments, name) for name in ("suite", "seeds", "label", "workers")}
     result = benchmark(_by_scenario(arguments.firms), arguments.n_games, on_scenario=print, **options)
     print(*str(result).splitlines()[len(result.scenarios) :], sep="\n")
-    name = arguments.out.removesuffix(".json") if arguments.out else _unused_name(result.firm)
-    result.save(f"{name}.json")
-    result.plot(f"{name}.png")
-    print(f"Wrote {name}.json and {name}.png")
+    scores, picture = _checked_files(name or _unused_name(result.firm), arguments.against)
+    result.save(scores)
+    save_figure(result.plot(), picture, metadata={"Creator": signature("benchmark")})
+    print(f"Wrote {scores} and {picture}")
     if other:
         print(f"\nIts gain over {other.firm}, game by game:\n{result.minus(other)}")

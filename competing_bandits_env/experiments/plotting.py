@@ -80,7 +80,7 @@ def legend_above(figure: Figure) -> None:
     figure.legend(lines, labels, loc="outside upper center", ncols=len(lines), frameon=False)
 
 
-def save_figure(figure: Figure, path: str | os.PathLike[str], dpi: int = 110) -> None:
-    """Write a figure atomically, in the format that the path's suffix names."""
+def save_figure(figure: Figure, path: str | os.PathLike[str], dpi: int = 110, **options: Any) -> None:
+    """Write a figure atomically, in the format that the path's suffix names. `options` go to `savefig`."""
     with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=dpi)
+        figure.savefig(partial, dpi=dpi, **options)

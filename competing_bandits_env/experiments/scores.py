@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -75,21 +76,28 @@ class BenchmarkResult:
     def __str__(self) -> str:
         return "\n".join(map(str, (*self.scenarios, *(self.by_seed if self.seeds[1:] else ()), self.score)))
 
+    def shared_seeds(self, suite: str, seeds: Sequence[int]) -> tuple[int, ...]:
+        """Those of `seeds` on which this result can be compared with another of `suite`. None is an error."""
+        if self.shares is None:
+            raise ValueError("A result in format 1 has no games to compare. Run its benchmark again.")
+        if suite != self.suite:
+            raise ValueError(f"These results are from different suites, {suite} and {self.suite}.")
+        if not (shared := tuple(seed for seed in seeds if seed in self.seeds)):
+            raise ValueError(f"These results share no seed: they have {tuple(seeds)} and {self.seeds}.")
+        return shared
+
     def minus(self, other: "BenchmarkResult") -> "BenchmarkResult":
         """This firm's gain over another, game by game, on the seeds and games that both played."""
-        if self.shares is None or other.shares is None:
-            raise ValueError("A result in format 1 has no games to compare. Run its benchmark again.")
-        if self.suite != other.suite:
-            raise ValueError(f"These results are from different suites, {self.suite} and {other.suite}.")
-        if not (seeds := tuple(seed for seed in self.seeds if seed in other.seeds)):
-            raise ValueError(f"These results share no seed: they have {self.seeds} and {other.seeds}.")
+        seeds = self.shared_seeds(other.suite, other.shared_seeds(self.suite, self.seeds))
         n_games = min(self.n_games, other.n_games)
-        gains = (
-            self.shares[:, list(map(self.seeds.index, seeds)), :n_games]
-            - other.shares[:, list(map(other.seeds.index, seeds)), :n_games]
+        ours, theirs = (
+            np.take(np.asarray(each.shares), list(map(each.seeds.index, seeds)), axis=1)[..., :n_games]
+            for each in (self, other)
         )
         names = [row.name for row in self.scenarios]
-        return self.of(f"{self.firm} minus {other.firm}", self.suite, names, seeds, gains, (-1.0, 1.0))
+        return self.of(
+            f"{self.firm} minus {other.firm}", self.suite, names, seeds, ours - theirs, (-1.0, 1.0)
+        )
 
     def to_dict(self) -> dict[str, Any]:
         about = {

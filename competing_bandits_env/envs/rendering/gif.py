@@ -27,10 +27,14 @@ def write_gif(
     seed: int | None = 0,
     game: int = 0,
     frames: int = 60,
+    comment: str = "",
     config: MarketConfig | None = None,
     **settings: Any,
 ) -> None:
-    """Animate game number `game` of `simulate(firms, seed=seed, **settings)` in at most `frames` frames."""
+    """Animate game number `game` of `simulate(firms, seed=seed, **settings)` in at most `frames` frames.
+
+    `comment` goes into the file's metadata.
+    """
     check_choice("The file's suffix", Path(path).suffix.lower(), [".gif"])
     policies = make_policies("firms", firms)
     config = resolve_config(config, settings, len(policies))
@@ -47,4 +51,4 @@ def write_gif(
     first, *rest = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures)
     with atomic_path(path) as partial:
         durations = [_FRAME_MS] * len(rest) + [_LAST_FRAME_MS]
-        first.save(partial, save_all=True, append_images=rest, duration=durations, loop=0)
+        first.save(partial, save_all=True, append_images=rest, duration=durations, loop=0, comment=comment)
