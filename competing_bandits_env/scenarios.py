@@ -29,17 +29,12 @@ class Scenario(NamedTuple):
         """An environment's keywords for this scenario, under those that were `given`."""
         if given.get("config") is not None:
             raise ValueError("scenario and config both give the settings to start from. Keep one.")
-        own = {"config": MarketConfig(**self.settings), "observation": self.observation}
-        rivals = None if all_learn else [self.rival] * (given.get("n_firms", len(self.rivals) + 1) - 1)
-        return (
-            own
-            | {"rivals": rivals}
-            | {
-                name: value
-                for name, value in given.items()
-                if not (name in ("rivals", "config") and value is None)
-            }
-        )
+        config = MarketConfig(**self.settings)
+        counted = {name: given[name] for name in given.keys() & {"n_firms", "entry"}}
+        rivals = given.get("rivals")
+        if rivals is None and not all_learn:
+            rivals = [self.rival] * (config.replace(**counted).n_firms - 1)
+        return {"observation": self.observation, **given, "config": config, "rivals": rivals}
 
 
 _INSTANCES = {"HeavyTail": "heavy_tail", "Uniform": "uniform", "Needle": "needle_in_haystack"}

@@ -49,5 +49,5 @@ def _forwarded(name: str) -> property:
     return property(lambda self: getattr(self.env, name), lambda self, value: setattr(self.env, name, value))
 
 
-for _name in {*SETTINGS, *OPTIONS, "np_random"} - {"render_mode", "scenario"}:
+for _name in {*SETTINGS, *OPTIONS, "np_random"}:
     setattr(AECMarketEnv, _name, _forwarded(_name))

@@ -17,11 +17,11 @@ from competing_bandits_env.checks import (
     refusal,
     suggestion,
 )
-from competing_bandits_env.envs.ranges import check_ranges, markets_in
+from competing_bandits_env.envs.ranges import markets_in, spelled_out
 from competing_bandits_env.envs.rendering.renderer import FRAMES_PER_SECOND, Renderer
 from competing_bandits_env.envs.rendering.scene import history_step
 from competing_bandits_env.envs.seeding import Seeding
-from competing_bandits_env.envs.specs import from_json, to_json
+from competing_bandits_env.envs.specs import arguments_to_json, from_json
 from competing_bandits_env.market import engine
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.market.observation import OBSERVATIONS, layout_of, observation_size
@@ -34,21 +34,28 @@ from competing_bandits_env.usercode.parcel import Parcel
 REWARDS = ("market_share", "satisfaction")
 RENDER_MODES = ("human", "rgb_array", "ansi")
 RENDER_METADATA = {"render_modes": list(RENDER_MODES), "render_fps": FRAMES_PER_SECOND}
-_SETTABLE = ("reward", "max_cycles", "max_episode_steps")
-OPTIONS = ("config", "scenario", "ranges", "observation", "render_mode", "rivals", *_SETTABLE)
+_LIMITS = ("max_cycles", "max_episode_steps")
+OPTIONS = ("config", "scenario", "ranges", "observation", "render_mode", "rivals", "reward", *_LIMITS)
+#: Arguments of some environments only, or of `reset` itself. No wrapper would take them as reset options.
+_OTHER_ARGUMENTS = ("num_envs", "autoreset_mode", "workers", "seed")
 
 
 class ResetNeededError(ResetNeeded, RuntimeError):
     """The environment has no game under way."""
 
 
-def _fixed(name: str, read: Callable[[Any], Any]) -> Any:
+class UnknownKeywordError(TypeError, ValueError):
+    """An environment does not take a keyword. Libraries that try keywords out look for Python's TypeError."""
+
+
+def fixed(name: str, read: Callable[[Any], Any]) -> Any:
     """An attribute that refuses to be set, since setting it could have no effect."""
 
     def refuse(env: Any, value: Any) -> None:
-        raise ValueError(
-            f"{name} is fixed when the environment is made. Make a new one with {name}={value!r}."
-        )
+        if value is not getattr(env, name, None):
+            raise ValueError(
+                f"{name} is fixed when the environment is made. Make a new one with {name}={value!r}."
+            )
 
     return property(read, refuse)
 
@@ -61,7 +68,7 @@ class MarketEnvBase(Seeding):
         rivals: A policy, or a pool, for each firm that is not a learner. None for the default.
         config: Settings to start from. Keyword `settings` override them.
         scenario: The name of a scenario whose settings to start from.
-        ranges: Settings to draw for each episode, each as two numbers or as a list of values.
+        ranges: Settings to draw for each episode, each as an interval `(low, high)` or a list of values.
         observation: `"private"`, or `"public"` to add the rivals' reputations.
         reward: `"market_share"` pays 1 for each competition customer served. `"satisfaction"` pays the
             customer's reward, in every phase.
@@ -76,17 +83,22 @@ class MarketEnvBase(Seeding):
     #: Whether a step is a round, in which all firms but the rivals act. Otherwise it is a customer of firm_0.
     _EVERY_ROUND = False
 
-    config: MarketConfig = _fixed("config", lambda env: env.games.config)
+    #: The arguments, other than the market's settings, that can be set later.
+    _SETTABLE: tuple[str, ...] = ("reward", *_LIMITS)
+
+    config: MarketConfig = fixed("config", lambda env: env._only_config())
+    scenario: str | None = fixed("scenario", lambda env: env._scenario)
     ranges: Any = property(lambda env: dict(env._ranges), lambda env, ranges: env.change_settings(ranges))
-    observation: str = _fixed("observation", lambda env: env._observation_kind)
-    render_mode: str | None = _fixed("render_mode", lambda env: env._render_mode)
-    rivals: Any = _fixed("rivals", lambda env: env.games.pools)
+    observation: str = fixed("observation", lambda env: env._observation_kind)
+    render_mode: str | None = fixed("render_mode", lambda env: env._render_mode)
+    rivals: Any = fixed("rivals", lambda env: env.games.pools)
 
     def __init__(self, n_slots: int, **arguments: Any) -> None:
-        check_names("setting", arguments, (*SETTINGS, *OPTIONS))
+        _check_keywords(arguments)
         arguments = from_json(arguments)
-        if (name := arguments.pop("scenario", None)) is not None:
-            arguments = find_scenario(name).arguments(self._EVERY_ROUND, arguments)
+        self._scenario = arguments.pop("scenario", None)
+        if self._scenario is not None:
+            arguments = find_scenario(self._scenario).arguments(self._EVERY_ROUND, arguments)
         self._open(n_slots, **arguments)
 
     def _open(
@@ -115,7 +127,7 @@ class MarketEnvBase(Seeding):
             self._play_next(markets)
         self.reward, self.max_cycles, self.max_episode_steps = reward, max_cycles, max_episode_steps
         self.observation_size = observation_size(markets[0], observation)
-        self._live, self._spec = False, None
+        self._live, self._spec, self._n_changes = False, None, 0
         self._bind()
 
     def _bind(self) -> None:
@@ -125,6 +137,19 @@ class MarketEnvBase(Seeding):
 
     def _bind_arrays(self) -> None:
         """Keep views of the batch's arrays, which new settings may move."""
+
+    def _only_config(self) -> MarketConfig:
+        if self._ranges:
+            raise AttributeError(
+                f"There is no one config, because each episode draws its own {', '.join(self._ranges)}. "
+                "current_configs() has those in play, and a fixed setting is an attribute, such as n_arms."
+            )
+        return self._base
+
+    def _arguments(self) -> dict[str, Any]:
+        """The keywords that make this environment again, with every change that it has had."""
+        names = ("ranges", "rivals", "observation", "render_mode", *self._SETTABLE)
+        return {"config": self._base} | {name: getattr(self, name) for name in names}
 
     def change_settings(self, ranges: Any = None, **settings: Any) -> None:
         """Change the market from each next episode on. Episodes under way keep their settings.
@@ -139,7 +164,7 @@ class MarketEnvBase(Seeding):
             kept if ranges is None else _new_ranges(ranges, settings),
         )
         self._play_next(markets_in(base, ranges))
-        self._base, self._ranges = base, ranges
+        self._base, self._ranges, self._n_changes = base, ranges, self._n_changes + 1
         self._bind_arrays()
 
     def _play_next(self, markets: list[MarketConfig]) -> None:
@@ -178,12 +203,13 @@ class MarketEnvBase(Seeding):
 
     def _apply(self, options: Any) -> None:
         """Act on a reset's options. Others may be meant for a wrapper, unless they look like a slip."""
-        options, known = dict(options or {}), (*SETTINGS, "ranges", *_SETTABLE)
-        slips = [name for name in options if name in OPTIONS or suggestion(name, known, closeness=0.8)]
+        options, known = dict(options or {}), (*SETTINGS, "ranges", *self._SETTABLE)
+        ours = (*OPTIONS, *_OTHER_ARGUMENTS)
+        slips = [name for name in options if name in ours or suggestion(name, known, closeness=0.8)]
         check_names("reset option", slips, known)
         if settings := {name: options[name] for name in options.keys() & {*SETTINGS, "ranges"}}:
             self.change_settings(**settings)
-        for name in options.keys() & set(_SETTABLE):
+        for name in options.keys() & set(self._SETTABLE):
             setattr(self, name, options[name])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -197,11 +223,19 @@ class MarketEnvBase(Seeding):
 
     @property
     def spec(self) -> Any:
+        """Gymnasium's recipe for this environment, which follows any change of settings."""
+        if self._spec and self._changeable() != self._specified:
+            others = {name: v for name, v in self._spec.kwargs.items() if name not in (*SETTINGS, *OPTIONS)}
+            self.spec = dataclasses.replace(self._spec, kwargs=others | self._arguments())
         return self._spec
 
     @spec.setter
     def spec(self, spec: Any) -> None:
-        self._spec = spec and dataclasses.replace(spec, kwargs=to_json(spec.kwargs))
+        self._spec = spec and dataclasses.replace(spec, kwargs=arguments_to_json(spec.kwargs))
+        self._specified = self._changeable()
+
+    def _changeable(self) -> list[Any]:
+        return [self._n_changes, *(getattr(self, name) for name in self._SETTABLE)]
 
     @property
     def reward(self) -> str:
@@ -249,9 +283,9 @@ class MarketEnvBase(Seeding):
     def _make_spaces(self) -> tuple[Any, Any]:
         observations: Any = spaces.Box(0.0, 1.0, (self.observation_size,), np.float32)
         # Libraries save the space with a model, which then knows what it was trained on.
-        layout = layout_of(self.config, self.observation)
+        layout = layout_of(self.games.config, self.observation)
         observations.market = layout._asdict() | {"every_round": self._EVERY_ROUND}
-        return observations, spaces.Discrete(self.config.n_arms)
+        return observations, spaces.Discrete(self.games.config.n_arms)
 
     def _make_state_space(self) -> spaces.Box:
         return spaces.Box(0.0, 1.0, (self.games.state_size(self.observation_size),), np.float32)
@@ -287,12 +321,12 @@ class MarketEnvBase(Seeding):
         return ResetNeededError(f"{call}() was called {when}. Call reset() to start a game.")
 
     def _bad_action(self, name: str, action: Any) -> ValueError:
-        return refusal(name, action, f"a whole number from 0 to {self.config.n_arms - 1}")
+        return refusal(name, action, f"a whole number from 0 to {self.games.config.n_arms - 1}")
 
 
 def _setting(name: str) -> property:
     return property(
-        lambda env: env._ranges.get(name, getattr(env.config, name)),
+        lambda env: env._ranges.get(name, getattr(env.games.config, name)),
         lambda env, value: env.change_settings(**{name: value}),
     )
 
@@ -321,8 +355,16 @@ def requested_config(settings: dict[str, Any]) -> MarketConfig:
     return resolve_config(settings.get("config"), known)
 
 
+def _check_keywords(arguments: dict[str, Any]) -> None:
+    for name in arguments:
+        try:
+            check_names("setting", [name], (*SETTINGS, *OPTIONS))
+        except ValueError as error:
+            raise UnknownKeywordError(f"Got an unexpected keyword argument {name!r}. {error}") from None
+
+
 def _new_ranges(ranges: Any, settings: dict[str, Any]) -> dict[str, Any]:
-    for name in check_ranges(ranges).keys() & settings.keys():
+    for name in spelled_out(ranges).keys() & settings.keys():
         raise ValueError(f"{name} is given both as a setting and in ranges. Keep one.")
     return dict(ranges)
 

@@ -1,44 +1,83 @@
 """The market as a BenchMARL task."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-
+from competing_bandits_env.envs.callers import under_construction
+from competing_bandits_env.envs.seeding import distant_seed
 from competing_bandits_env.envs.torchrl import TorchRLMarketEnv
 from competing_bandits_env.extras import needs_install
+from competing_bandits_env.usercode.reach import Reach
 
 with needs_install('pip install "torchrl==0.11.1" hydra-core tqdm && pip install --no-deps benchmarl'):
+    from benchmarl.algorithms import QmixConfig, VdnConfig
     from benchmarl.environments.common import TaskClass
+    from benchmarl.experiment import Callback, Experiment
     from torchrl.data import Composite
 
+_EVALUATION, _RESUMING = 1, 2  # the purposes of seeds
 
-def _first_seed(seed: int | None, purpose: int) -> int:
-    """Markets take successive seeds, so experiments with seeds 0 and 1 would otherwise share their games."""
-    return int(
-        np.random.SeedSequence(seed, spawn_key=[purpose]).generate_state(1, np.uint64)[0] >> np.uint64(2)
-    )
+
+class _NewGamesOnRestore(Callback):
+    """A checkpoint holds nothing of the markets, which would start again from their first games."""
+
+    def on_load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        experiment = self.experiment
+        markets = experiment.rollout_env if experiment.config.collect_with_grad else experiment.collector
+        markets.set_seed(distant_seed(experiment.seed, _RESUMING, experiment.total_frames))
+        markets.reset()
+
+
+def _check_team_reward(algorithm: Any, env: TorchRLMarketEnv) -> None:
+    """Refuse to learn one value for a group whose rewards always add up to the same."""
+    shares_critic = algorithm.has_centralized_critic() and getattr(algorithm, "share_param_critic", False)
+    is_team = shares_critic or isinstance(algorithm, QmixConfig | VdnConfig)
+    has_every_firm = max(map(len, env.group_map.values())) == env.markets.games.config.n_firms
+    if is_team and has_every_firm and env.markets.reward == "market_share":
+        own_critics = "Set share_param_critic=False, or give" if shares_critic else "Give"
+        groups = {agent: [agent] for agent in env.markets.possible_agents}
+        raise ValueError(
+            f"{algorithm.associated_class().__name__} would learn nothing: it gives the firms of a group one "
+            f"value, but all the firms' shares always add up to one. {own_critics} each firm its own group "
+            f"with MarketTask(groups={groups})."
+        )
 
 
 class MarketTask(TaskClass):
     """Takes the keywords of `TorchRLMarketEnv`, such as `scenario`, `groups` and any setting."""
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(str(settings.get("scenario") or "competing_bandits").upper(), settings)
+        self.config = settings
         self._markets(1, 0, "cpu")  # so that a slip is refused here
 
-    def _markets(self, num_envs: int, seed: int, device: Any) -> TorchRLMarketEnv:
+    @property
+    def name(self) -> str:
+        """The scenario, the other keywords and a hash of them. BenchMARL merges results by this name."""
+        name = self.config.get("scenario") or "competing_bandits"
+        keys = sorted(self.config.keys() - {"scenario", "render_mode", "workers"})
+        if others := [(key, self.config[key]) for key in keys]:
+            plain = "_".join(f"{k}_{v}" if isinstance(v, str | int | float) else k for k, v in others)
+            name = "_".join([name, re.sub(r"[^\w.]", "_", plain)[:40], Reach(others).digest[:8]])
+        return name.upper()
+
+    def _markets(self, num_envs: int, seed: int | None, device: Any) -> TorchRLMarketEnv:
         return TorchRLMarketEnv(num_envs, seed=seed, device=device, **{"return_state": True} | self.config)
 
     def get_env_fun(
         self, num_envs: int, continuous_actions: bool, seed: int | None, device: Any
     ) -> Callable[[], Any]:
-        return partial(self._markets, num_envs, _first_seed(seed, 0), device)
+        return partial(self._markets, num_envs, seed, device)
 
     def get_env_transforms(self, env: Any) -> list[Any]:
         # BenchMARL gives one seed for training and evaluation, and passes only the evaluation's markets here.
-        env._set_seed(_first_seed(env._next_seed, 1))
+        env._purpose = _EVALUATION
+        # It calls this once for each experiment, and has no hook that shows a task its experiment.
+        if experiment := under_construction(Experiment):
+            _check_team_reward(experiment.algorithm_config, env)
+            callback = _NewGamesOnRestore()
+            callback.experiment, experiment.callbacks = experiment, [callback, *experiment.callbacks]
         return []
 
     def observation_spec(self, env: Any) -> Any:

@@ -109,7 +109,7 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
             arm = operator.index(action)
         except TypeError:
             arm = -1
-        if not 0 <= arm < self.config.n_arms:
+        if not 0 <= arm < self.games.config.n_arms:
             raise self._bad_action(f"The action of {agent}", action)
         return arm
 
@@ -119,7 +119,7 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
             check_names("agent", actions, self.possible_agents)
             for agent in self.possible_agents:
                 if agent not in actions:
-                    allowed = f"an arm from 0 to {self.config.n_arms - 1}"
+                    allowed = f"an arm from 0 to {self.games.config.n_arms - 1}"
                     return ValueError(
                         f"The action of {agent} is missing. Every firm needs {allowed} each round."
                     )

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers.vector import NormalizeReward, RecordEpisodeStatistics
 from numpy.typing import NDArray
 
+from competing_bandits_env.envs.callers import under_construction
 from competing_bandits_env.envs.vector import VectorMarketEnv
 from competing_bandits_env.market.observation import layout_of
 
@@ -32,7 +34,21 @@ class ParallelVectorEnv(VectorMarketEnv):
         self.possible_agents = [f"firm_{index}" for index in range(self.games.n_learners)]
         self.firm_observation_space, self.firm_action_space = super()._make_spaces()
         self.single_state_space = self._make_state_space()
-        self._served = layout_of(self.config).positions()["served"].item()
+        self._served = layout_of(self.games.config).positions()["served"].item()
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        # These two read it when they are made. They would fail later, with an error about broadcasting.
+        if wrapper := under_construction((NormalizeReward, RecordEpisodeStatistics)):
+            raise ValueError(
+                f"{type(wrapper).__name__} needs one reward for each copy, but vector_env pays each firm. "
+                "Give it FirmSlots(envs), from competing_bandits_env.envs.firm_slots."
+            )
+        return self._metadata
+
+    @metadata.setter
+    def metadata(self, metadata: dict[str, Any]) -> None:
+        self._metadata = metadata
 
     def _make_spaces(self) -> tuple[Any, Any]:
         observations, actions = super()._make_spaces()

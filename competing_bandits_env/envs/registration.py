@@ -23,9 +23,7 @@ def _register_gymnasium(name: str, **settings: Any) -> None:
 def register_environments() -> None:
     _register_gymnasium("CompetingBandits-v0")
     for scenario in ALL_SCENARIOS.values():
-        _register_gymnasium(
-            scenario.id, rivals=scenario.rivals, observation=scenario.observation, **scenario.settings
-        )
+        _register_gymnasium(scenario.id, scenario=scenario.name)
     if hasattr(pettingzoo, "register"):  # older releases have no registry
         module = "competing_bandits_env.competing_bandits_v0"
         for form, maker in (("parallel", "parallel_env"), ("aec", "env")):

@@ -5,6 +5,7 @@ from itertools import repeat
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from competing_bandits_env.checks import check_names, check_seed, refusal, suggestion
@@ -18,6 +19,8 @@ from competing_bandits_env.policy import PolicyLike
 
 with needs_extra("train"):
     from stable_baselines3.common.vec_env import VecEnv
+
+SAME_STEP: dict[str, Any] = {"autoreset_mode": AutoresetMode.SAME_STEP}
 
 
 def empty_infos(count: int) -> list[dict[str, Any]]:
@@ -36,9 +39,11 @@ class MarketVecEnv(VecEnv):
     def __init__(
         self, num_envs: int = 1, rivals: Sequence[PolicyLike] | None = None, **settings: Any
     ) -> None:
-        self._wrap(VectorMarketEnv(num_envs, rivals, **settings))
+        self._wrap(VectorMarketEnv(num_envs, rivals, **SAME_STEP | settings))
 
     def _wrap(self, envs: VectorMarketEnv) -> None:
+        if envs.autoreset_mode is not AutoresetMode.SAME_STEP:
+            raise refusal("autoreset_mode", "next_step", "'same_step', the only one that SB3 has")
         self.envs, self._learners = envs, envs.games.n_learners
         spaces = (getattr(envs, f"{self._OF_ONE}_{kind}_space") for kind in ("observation", "action"))
         super().__init__(envs.num_envs * self._learners, *spaces)
@@ -121,7 +126,7 @@ class MultiAgentVecEnv(MarketVecEnv):
     def __init__(
         self, n_markets: int = 1, rivals: Sequence[PolicyLike] | None = None, **settings: Any
     ) -> None:
-        self._wrap(ParallelVectorEnv(n_markets, rivals, **settings))
+        self._wrap(ParallelVectorEnv(n_markets, rivals, **SAME_STEP | settings))
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         first = check_seed(seed)

@@ -8,11 +8,16 @@ from competing_bandits_env.checks import check_seed, refusal
 from competing_bandits_env.policy.games import Games
 
 
+def distant_seed(seed: int, *purpose: int) -> int:
+    """A seed that is far from that of any other `seed` or purpose, so that markets can count up from it."""
+    return int(np.random.SeedSequence(seed, spawn_key=purpose).generate_state(1, np.uint64)[0]) >> 2
+
+
 class Seeding:
     """A reset without a seed goes on to the next game, with two exceptions.
 
-    After `np_random` is set, the new generator gives the seed. And a copy takes a fresh seed, unless it was
-    made in the middle of a game and has played on: libraries make their parallel environments by copying.
+    After `np_random` is set, the new generator gives the seed. And a copy that is reset before it
+    is stepped takes a fresh seed: libraries make their parallel environments by copying.
     """
 
     games: Games
@@ -45,11 +50,11 @@ class Seeding:
         return self.games.games["index"].tobytes() + self.games.games["steps"].tobytes()
 
     def _note_copy(self) -> None:
-        self._copied_at = self._progress() if self.games.games["steps"].any() else b""
+        self._copied_at = self._progress()
 
     def _new_seed(self, seed: int | None) -> int | None:
         """The seed that a reset starts from, or None if it goes on to the next game."""
-        if seed is None and self._copied_at is not None and self._copied_at in (b"", self._progress()):
+        if seed is None and self._copied_at is not None and self._copied_at == self._progress():
             seed = check_seed(None)
         self._copied_at = None
         if seed is not None:

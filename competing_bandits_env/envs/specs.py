@@ -11,19 +11,27 @@ from typing import Any
 import numpy as np
 
 from competing_bandits_env.checks import is_list
+from competing_bandits_env.envs.ranges import spelled_out
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy
 from competing_bandits_env.policy.pools import Pool
 from competing_bandits_env.usercode.origins import is_ours
 from competing_bandits_env.usercode.parcel import Parcel
 
-_PICKLED = "pickled"
+_PICKLED, _RANGE = "pickled", "range"
+
+
+def arguments_to_json(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON has no tuples, so each of `ranges` must say whether it is an interval."""
+    if arguments.get("ranges"):
+        arguments = {**arguments, "ranges": spelled_out(from_json(arguments["ranges"]))}
+    return to_json(arguments)
 
 
 def to_json(value: Any) -> Any:
     """Names and numbers where those describe a value. A user's own object can only be pickled."""
-    if isinstance(value, range) and len(value) != 2:  # a list of two would be read as a range's ends
-        value = list(value)
+    if isinstance(value, range):
+        return {_RANGE: [value.start, value.stop, value.step]}
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if value is None or isinstance(value, str | int | float):
@@ -54,5 +62,7 @@ def from_json(value: Any) -> Any:
     if isinstance(value, dict):
         if value.keys() == {_PICKLED}:
             return pickle.loads(base64.b64decode(value[_PICKLED]))
+        if value.keys() == {_RANGE}:
+            return range(*value[_RANGE])
         return {name: from_json(item) for name, item in value.items()}
     return [from_json(item) for item in value] if isinstance(value, list) else value

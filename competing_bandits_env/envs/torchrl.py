@@ -7,6 +7,7 @@ import numpy as np
 
 from competing_bandits_env.checks import check_names, check_seed, is_list, refusal
 from competing_bandits_env.envs.parallel_vector import ParallelVectorEnv
+from competing_bandits_env.envs.seeding import distant_seed
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED
 
@@ -23,15 +24,15 @@ class TorchRLMarketEnv(EnvBase):
     """`vector_env` for TorchRL. Its batch size is (markets,), and each group's is (markets, firms).
 
     A group has `observation`, `action`, `reward` and `served`, which tells whose last action counted. `done`,
-    `terminated`, `truncated` and any `state` are at the root. After `set_seed(s)`, market `i` plays the games
-    of `parallel_env` seeded with `s + i`.
+    `terminated`, `truncated` and any `state` are at the root. A market that has ended stays so until it is
+    reset. Different seeds share no games, and each market takes a new seed as soon as it is between games.
 
     Args:
         num_envs: The number of markets.
         groups: Each group's agents, such as `{"incumbent": ["firm_0"], "entrant": ["firm_1"]}`. By default
             all are in one group, `"firm"`.
         return_state: Whether to add `state`, for a centralised critic.
-        seed: As for `set_seed`, without seeding torch.
+        seed: As for `set_seed`, or `reset(seed=...)`.
         device: Where the tensors go. The markets run on the CPU.
         **settings: As for `parallel_env`.
 
@@ -49,6 +50,8 @@ class TorchRLMarketEnv(EnvBase):
         device: Any = "cpu",
         **settings: Any,
     ) -> None:
+        if "autoreset_mode" in settings:
+            raise ValueError("autoreset_mode would have no effect: TorchRL resets the markets itself.")
         markets = ParallelVectorEnv(num_envs, **settings)
         super().__init__(device=device, batch_size=[num_envs])
         self.markets, self.return_state = markets, return_state
@@ -57,7 +60,8 @@ class TorchRLMarketEnv(EnvBase):
             group: _columns([markets.possible_agents.index(agent) for agent in agents])
             for group, agents in self.group_map.items()
         }
-        self._next_seed = None if seed is None else check_seed(seed)
+        self._purpose = 0  # environments with one seed and different purposes share no games
+        self._set_seed(seed)
         self._make_specs()
 
     def _make_specs(self) -> None:
@@ -75,7 +79,7 @@ class TorchRLMarketEnv(EnvBase):
         if self.return_state:
             seen["state"] = Bounded(0, 1, (markets.num_envs, *markets.single_state_space.shape))
         self.full_observation_spec = seen.to(self.device)
-        actions = by_group(lambda shape: {"action": Categorical(markets.config.n_arms, shape)})
+        actions = by_group(lambda shape: {"action": Categorical(markets.games.config.n_arms, shape)})
         self.full_action_spec = actions.to(self.device)
         self.full_reward_spec = by_group(lambda shape: {"reward": Unbounded((*shape, 1))}).to(self.device)
         endings = {name: flags(markets.num_envs) for name in _ENDINGS}
@@ -86,14 +90,34 @@ class TorchRLMarketEnv(EnvBase):
         self.markets.change_settings(ranges, **settings)
 
     def _set_seed(self, seed: int | None) -> None:
-        self._next_seed = None if seed is None else check_seed(seed)
+        self._seed = None if seed is None else check_seed(seed)
+        self._awaits_seed = np.full(self.markets.num_envs, seed is not None)
+        self._seed_is_new = seed is not None
 
-    def _reset(self, tensordict: Any = None, options: Any = None, **settings: Any) -> Any:
+    def _start_games(self, options: dict[str, Any]) -> Any:
+        """Reset the markets in `options["reset_mask"]`, or all. Any that await the last seed take it."""
+        seeds, starting = None, self.markets._slots_to_reset(options)
+        if self._seed is not None and (taking := self._awaits_seed & starting).any():
+            first = distant_seed(self._seed, self._purpose)
+            seeds = [first + market if takes else None for market, takes in enumerate(taking)]
+        observations, _ = self.markets.reset(seed=seeds, options=options)
+        self._awaits_seed &= ~starting
+        return observations
+
+    def _seed_unplayed_games(self) -> None:
+        """Replace the games that have not begun, because a collector does not reset after `set_seed`."""
+        self._seed_is_new = False
+        unplayed = self._awaits_seed & (self.markets._reports()["round"][:, 0] == 0)
+        if self.markets.game is not None and unplayed.any():
+            self._start_games({"reset_mask": unplayed})
+
+    def _reset(self, tensordict: Any = None, options: Any = None, seed: Any = None, **settings: Any) -> Any:
+        if seed is not None:
+            self._set_seed(seed)
         options = {**(options or {}), **settings}
         if tensordict is not None and (mask := tensordict.get("_reset", None)) is not None:
             options["reset_mask"] = mask.reshape(-1).numpy(force=True)
-        observations, _ = self.markets.reset(seed=self._next_seed, options=options)
-        self._next_seed = None
+        observations = self._start_games(options)
         return self._outcome(observations, None, np.zeros((len(observations), 1), np.int64))
 
     def _step(self, tensordict: Any) -> Any:
@@ -103,6 +127,11 @@ class TorchRLMarketEnv(EnvBase):
             actions[:, columns] = self._arms(tensordict.get((group, "action")), group)
         moving = tensordict.get("_step", None)
         moving = None if moving is None else moving.reshape(-1).numpy(force=True)
+        if self._seed_is_new:
+            self._seed_unplayed_games()
+        if np.count_nonzero(markets.games.reports["ending"]):
+            going = markets._reports()["ending"][:, 0] == 0
+            moving = going if moving is None else moving & going
         observations, reports = markets.advance(actions, moving)
         return self._outcome(observations, reports["reward"].astype(np.float32), reports["ending"][:, :1])
 

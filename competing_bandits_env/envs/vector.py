@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
 from competing_bandits_env.checks import check_choice, check_count, check_seed, is_list, refusal
-from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase
+from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, fixed
 from competing_bandits_env.market.engine import REFUSED
 from competing_bandits_env.market.limits import MAX_ENVS, MAX_WORKERS, check_workers
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED, Report
@@ -32,6 +32,10 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         **settings: As for the single environment.
     """
 
+    _SETTABLE = (*MarketEnvBase._SETTABLE, "workers")
+
+    autoreset_mode: AutoresetMode = fixed("autoreset_mode", lambda envs: envs._autoreset_mode)
+
     def __init__(
         self,
         num_envs: int = 1,
@@ -43,7 +47,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
     ) -> None:
         self.num_envs = check_count("num_envs", num_envs, 1, MAX_ENVS)
         names = {alias: name for name, mode in _MODES.items() for alias in (mode, mode.value)}
-        self.autoreset_mode = _MODES[
+        self._autoreset_mode = _MODES[
             check_choice("autoreset_mode", names.get(autoreset_mode, autoreset_mode), _MODES)
         ]
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
@@ -75,6 +79,8 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         slots = self._slots_to_reset(options)
         if options:
             self._apply(options)
+        if not slots.all():
+            self._copied_at = None  # a copy that restarts only some games is playing on
         seeds, indices = self._next_games(seed)
         self.game, self._live = (int(seeds[0]), int(indices[0])), False
         self.games.start(seeds[slots], indices[slots], slots)
@@ -105,6 +111,8 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
             for slot, own in enumerate(seed):
                 if own is not None:
                     seeds[slot], indices[slot] = check_seed(own), 0
+            if seed[0] is not None:
+                self._new_seed(seed[0])  # for `np_random` and its seed
         return seeds, indices
 
     def step(self, actions: ArrayLike) -> tuple[Any, ...]:
@@ -112,7 +120,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         observations, reports = self.advance(actions)
         ending = reports["ending"][:, 0] if self._EVERY_ROUND else reports["ending"]
         infos, of_step = self._batched_info(reports), self._step_info(observations)
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and ending.any():
+        if self._autoreset_mode is AutoresetMode.SAME_STEP and ending.any():
             infos = self._restart_at_once(ending != 0, observations, reports)
         if self._render_mode == "human":
             self.render()
@@ -168,7 +176,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         except Exception as error:
             raise self._failure(error) from None
         if waiting == REFUSED:
-            place = np.argwhere((arms < 0) | (arms >= self.config.n_arms))[0].tolist()
+            place = np.argwhere((arms < 0) | (arms >= self.games.config.n_arms))[0].tolist()
             raise self._bad_action(f"actions{place}", arms[tuple(place)])
         if waiting:
             self._finish_step()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium.envs.registration import EnvSpec
 
-from competing_bandits_env import Player, simulate
+from competing_bandits_env import MarketConfig, Player, simulate
 from competing_bandits_env.competing_bandits_v0 import env as aec_env
 from competing_bandits_env.competing_bandits_v0 import parallel_env, vector_env
 from competing_bandits_env.scenarios import ALL_SCENARIOS
@@ -40,6 +40,8 @@ def test_reset_takes_settings_as_options(make):
     for options, message in {
         "horizn": "Did you mean 'horizon'",
         "observation": "Unknown reset option",
+        "autoreset_mode": "Unknown reset option",
+        "seed": "Unknown reset option",
     }.items():
         with pytest.raises(ValueError, match=message):
             env.reset(options={options: 1})
@@ -79,6 +81,11 @@ def test_episodes_under_way_keep_their_settings(change):
         ({"ranges": {"horizon": 5}}, "two numbers"),
         ({"ranges": {"horizon": (1, 5)}, "horizon": 3}, "both as a setting and in ranges"),
         ({"ranges": {"horizn": (1, 5)}}, "Did you mean 'horizon'"),
+        ({"ranges": {"horizon": [30, 200]}}, "could be an interval or two values"),
+        ({"ranges": {"horizon": {"interval": [1, 2, 3]}}}, "from low to high"),
+        ({"ranges": {"horizon": {"low": 1, "high": 2}}}, "two numbers"),
+        ({"ranges": {"horizon": range(1, 10**30)}}, "In ranges: horizon must be"),
+        ({"ranges": {"horizon": (1, 10**18)}}, "In ranges: horizon must be"),
         ({"window": 0}, "window must be"),
     ],
 )
@@ -135,3 +142,91 @@ def test_each_scenario_is_one_market_in_every_form(scenario):
         assert env.unwrapped.observation == scenario.observation
     env = parallel_env(scenario=scenario.name)
     assert play_parallel(env, expected.labels, 1)[0][0] == pytest.approx(won)
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+def test_a_scenarios_id_is_that_scenario_with_any_keyword(make):
+    def played(*name, **keywords):
+        made = make(*name, **keywords)
+        env = make(EnvSpec.from_json(made.spec.to_json())).unwrapped
+        env.reset(seed=0)
+        return env.current_configs()[0], env.current_rivals()[0]
+
+    tiny, name = MarketConfig(n_arms=3, warm_start=5, horizon=10), "CompetingBandits-Tiny-v0"
+    assert played(name, scenario="Medium") == (MarketConfig(horizon=200), ["greedy"])
+    assert played(name, n_firms=3) == (tiny.replace(n_firms=3), ["greedy"] * 2)
+    assert played(name, entry=[0, 0, 4]) == (tiny.replace(entry=[0, 0, 4]), ["greedy"] * 2)
+    assert played(name, ranges={"horizon": [7]}, rivals=["ucb"]) == (tiny.replace(horizon=7), ["ucb"])
+    assert played(name, instance=[0.1, 0.2])[0].n_arms == 2
+    assert played("CompetingBandits-HMR-v0", choice="softmax")[0] == MarketConfig(choice="softmax")
+    with pytest.raises(ValueError, match="scenario and config"):
+        make(name, config=MarketConfig(horizon=7))
+
+
+@pytest.mark.parametrize("make", [parallel_env, aec_env, vector_env, lambda **k: gymnasium.make(ID, **k)])
+@pytest.mark.parametrize("error", [TypeError, ValueError])
+def test_an_unknown_keyword_is_both_kinds_of_error(make, error):
+    with pytest.raises(error, match=r"unexpected keyword argument 'horizn'.*Did you mean 'horizon'"):
+        make(horizn=5)
+
+
+@pytest.mark.parametrize(
+    ("given", "drawn"),
+    [
+        ((3, 6), {3, 4, 5, 6}),
+        ({"interval": [3, 6]}, {3, 4, 5, 6}),
+        ({"values": [3, 6]}, {3, 6}),
+        (range(3, 7, 3), {3, 6}),
+        ([3, 6, 9], {3, 6, 9}),
+    ],
+)
+def test_a_range_means_the_same_in_a_saved_spec(given, drawn):
+    made = gymnasium.make_vec(ID, 100, ranges={"horizon": given})
+    for envs in (made, gymnasium.make_vec(EnvSpec.from_json(made.spec.to_json()))):
+        envs.reset(seed=0)
+        assert {each.horizon for each in envs.current_configs()} == drawn
+
+
+def test_a_huge_range_is_never_listed():
+    made = gymnasium.make(ID, ranges={"horizon": range(1, 10**9, 2)})
+    env = gymnasium.make(EnvSpec.from_json(made.spec.to_json()))
+    env.reset(seed=0)
+    assert env.unwrapped.current_configs()[0].horizon % 2 == 1
+
+
+def test_tuples_draw_the_markets_that_they_drew_in_0_2():
+    envs = vector_env(
+        4, ranges={"horizon": (10, 50), "loyalty": (0, 0.5), "instance": ["heavy_tail", "uniform"]}
+    )
+    envs.reset(seed=0)
+    drawn = [(each.horizon, each.loyalty, each.instance) for each in envs.current_configs()]
+    assert drawn == [
+        (20, 0.367431640625, "uniform"),
+        (19, 0.017333984375, "heavy_tail"),
+        (32, 0.124755859375, "uniform"),
+        (47, 0.439697265625, "uniform"),
+    ]
+
+
+def test_there_is_no_one_config_while_settings_are_drawn():
+    envs = vector_env(2, n_arms=4, ranges={"horizon": (5, 25)})
+    with pytest.raises(AttributeError, match="each episode draws its own horizon"):
+        simulate(["TS", "DG"], config=envs.config)
+    assert envs.n_arms == 4
+    envs.change_settings(horizon=7)
+    assert envs.config == MarketConfig(n_arms=4, horizon=7)
+
+
+def test_arguments_that_are_not_settings_are_set_or_refused():
+    envs = vector_env(2)
+    envs.reset(options={"workers": 2})
+    assert envs.workers == 2
+    with pytest.raises(ValueError, match="Unknown reset option 'workers'"):
+        parallel_env().reset(options={"workers": 2})
+    for env, name, value in (
+        (envs, "autoreset_mode", "same_step"),
+        (envs, "scenario", "Tiny"),
+        (aec_env(), "render_mode", "ansi"),
+    ):
+        with pytest.raises(ValueError, match=f"{name} is fixed"):
+            setattr(env, name, value)

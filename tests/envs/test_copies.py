@@ -116,3 +116,57 @@ def test_gymnasium_1017_max_episode_steps_gives_episodes_of_that_length():
     envs = gymnasium.make_vec(ID, 2, max_episode_steps=3, autoreset_mode="same_step")
     envs.reset(seed=0)
     assert [envs.step([0, 0])[3].all() for _ in range(6)] == [False, False, True] * 2
+
+
+def play_a_round(env):
+    if hasattr(env, "agent_iter"):
+        return env.step(0), env.step(0)
+    if hasattr(env, "agents"):
+        return env.step(dict.fromkeys(env.agents, 0))
+    return env.step(np.zeros(env.action_space.shape, int))
+
+
+@pytest.mark.parametrize("kind", MAKERS)
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_made_at_the_reset_keeps_its_seed_and_settings_once_stepped(kind, clone):
+    env = MAKERS[kind]()
+    env.reset(seed=7, options={"ranges": {"horizon": (5, 500)}, "reward": "satisfaction", "max_cycles": 9})
+    env.unwrapped.window = 4
+    twin = clone(env)
+    play_a_round(twin)
+    assert next_means(twin) == next_means(env)
+    twin = twin.unwrapped
+    assert twin.current_configs() == env.unwrapped.current_configs()
+    assert (twin.window, twin.reward, twin.max_cycles) == (4, "satisfaction", 9)
+
+
+def test_a_copy_that_restarts_some_markets_keeps_its_seed():
+    envs = competing_bandits_v0.vector_env(2)
+    envs.reset(seed=7)
+    some = {"reset_mask": np.array([True, False])}
+    assert next_means(copy.deepcopy(envs), options=some) == next_means(envs, options=some)
+
+
+@pytest.mark.parametrize("make", [gymnasium.make, gymnasium.make_vec])
+@pytest.mark.parametrize("rivals", [None, [{"ucb": 1, "thompson": 9}]])
+def test_a_spec_follows_later_changes(make, rivals):
+    env = make("CompetingBandits-Drift-Public-v0", rivals=rivals, choice="softmax", choice_temperature=1)
+    env.unwrapped.change_settings({"horizon": (5, 500)}, choice="hardmax")
+    assert make(env.spec).unwrapped.choice == "hardmax"
+    env.unwrapped.reward = "satisfaction"
+    env, remade = env.unwrapped, make(EnvSpec.from_json(env.spec.to_json())).unwrapped
+    assert (remade.reward, remade.observation) == ("satisfaction", "public")
+    for seed in range(8):
+        env.reset(seed=seed), remade.reset(seed=seed)
+        assert remade.current_configs() == env.current_configs()
+        assert remade.current_rivals() == env.current_rivals()
+
+
+def test_supersuits_copies_keep_changed_settings_and_take_a_seed():
+    env = competing_bandits_v0.parallel_env(**SHORT)
+    env.change_settings(horizon=4)
+    copies = supersuit.concat_vec_envs_v1(supersuit.pettingzoo_env_to_vec_env_v1(env), 2)
+    copies.reset(seed=3)
+    for index, each in enumerate(copies.vec_envs):
+        env.reset(seed=3 + index)
+        assert (each.par_env.state() == env.state()).all() and each.par_env.horizon == 4

@@ -7,11 +7,11 @@ import torch
 from competing_bandits_agents.rl import from_torch
 from competing_bandits_env import simulate
 from competing_bandits_env.scenarios import ALL_SCENARIOS
-from support import SHORT, learning_curve
+from support import SHORT, learning_curve, run_python
 
 pytest.importorskip("benchmarl")
-from benchmarl.algorithms import IppoConfig, IqlConfig, MappoConfig
-from benchmarl.experiment import Experiment, ExperimentConfig
+from benchmarl.algorithms import IppoConfig, IqlConfig, MappoConfig, MasacConfig, QmixConfig, VdnConfig
+from benchmarl.experiment import Callback, Experiment, ExperimentConfig
 from benchmarl.models import GruConfig, LstmConfig, MlpConfig
 from torchrl.envs import ExplorationType, check_env_specs, set_exploration_type
 
@@ -74,9 +74,72 @@ def test_an_experiment_becomes_the_firms_that_it_trained(algorithm, model, group
         rounds = run.test_env.rollout(37, run.policy)
     arms = torch.cat([rounds[name, "action"] for name in run.group_map], 2).numpy()
     served = torch.cat([rounds["next", name, "served"] for name in run.group_map], 2)[..., 0].numpy()
-    pulls = np.array([simulate(firms, 1, seed=at, details=True, **market).pulls[0] for at in range(10)])
+    seeds = run.test_env.markets.np_random_seed + np.arange(10)
+    pulls = np.array([simulate(firms, 1, seed=at, details=True, **market).pulls[0] for at in seeds])
     assert (pulls == (np.eye(10)[arms] * served[..., None]).sum(axis=1)).all()
     assert (pulls > 0).sum(axis=2).max() > 1
+
+
+class Games(Callback):
+    """Keeps the means of the games that were trained and evaluated on."""
+
+    def on_setup(self):
+        self.trained, self.evaluated = set(), []
+
+    def on_batch_collected(self, batch):
+        self.trained |= set(map(tuple, batch["state"][..., -10:].reshape(-1, 10).tolist()))
+
+    def on_evaluation_end(self, rollouts):
+        self.evaluated.append({tuple(rollout["state"][0, -10:].tolist()) for rollout in rollouts})
+
+
+def games_of(run):
+    games = Games()
+    games.on_setup()
+    run.callbacks.append(games)
+    run.run()
+    return games
+
+
+@pytest.mark.parametrize(("model", "with_grad"), [(MlpConfig, False), (MlpConfig, True), (GruConfig, False)])
+def test_habitat_lab_133_a_restored_checkpoint_meets_new_games(model, with_grad, tmp_path):
+    task = MarketTask(**SHORT)
+    run = experiment(task, tmp_path, model=model, checkpoint_at_end=True, collect_with_grad=with_grad)
+    before = games_of(run).trained
+    checkpoint = str(run.folder_name / "checkpoints" / "checkpoint_740.pt")
+    patch = {"max_n_frames": 1480, "checkpoint_at_end": False}
+    after, again = (games_of(Experiment.reload_from_file(checkpoint, patch)).trained for _ in range(2))
+    assert len(after) == len(before) == 30 and not after & before and after == again
+
+
+def test_a_static_evaluation_repeats_games_that_are_not_trained_on(tmp_path):
+    games = games_of(experiment(MarketTask(**SHORT), tmp_path, evaluation_static=True))
+    first, second = games.evaluated
+    assert first == second and not first & games.trained
+
+
+@pytest.mark.parametrize("algorithm", [MappoConfig, MasacConfig, QmixConfig, VdnConfig])
+def test_a_constant_team_reward_is_refused(algorithm, tmp_path):
+    for settings in ({}, {"n_firms": 3, "groups": {"all": ["firm_0", "firm_1", "firm_2"]}}):
+        with pytest.raises(ValueError, match=r"would learn nothing.*groups=\{'firm_0': \['firm_0'\]"):
+            experiment(MarketTask(**SHORT, **settings), tmp_path, algorithm)
+    for settings in ({"groups": SIDES}, {"reward": "satisfaction"}, {"n_firms": 3, "rivals": ["greedy"]}):
+        run = experiment(MarketTask(**SHORT, **settings), tmp_path, algorithm)
+        group, rounds = next(iter(run.group_map)), run.test_env.rollout(33)
+        assert rounds["next", group, "reward"].sum(dim=(1, 2, 3)).std() > 0
+
+
+def test_tasks_share_a_name_only_if_they_are_the_same():
+    settings = [{}, {"horizon": 5}, {"horizon": 10}, {"scenario": "Tiny"}, {"scenario": "Tiny", "horizon": 5}]
+    settings += [{"ranges": {"horizon": each}} for each in ((5, 9), (5, 8), {"values": [5, 9]})]
+    settings += [{"instance": lambda rng, n: rng.random(n)}, {"instance": lambda rng, n: rng.random(n) / 2}]
+    names = [MarketTask(**each).name for each in settings]
+    assert len(set(names)) == len(names) and names[3] == "TINY" and "HORIZON_5" in names[1]
+    elsewhere = run_python("""
+        from competing_bandits_env.envs.benchmarl import MarketTask
+        print(MarketTask(window=5, ranges={"horizon": (5, 9)}, workers=2).name)
+    """)
+    assert elsewhere.strip() == MarketTask(ranges={"horizon": (5, 9)}, window=5).name
 
 
 def test_mappo_learns():

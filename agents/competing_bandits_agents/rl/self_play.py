@@ -9,7 +9,8 @@ from competing_bandits_agents.rl.firm import TrainedFirm
 from competing_bandits_agents.rl.sb3_firm import from_sb3
 from competing_bandits_env.checks import check_count, check_seed
 from competing_bandits_env.envs.base import requested_config
-from competing_bandits_env.envs.sb3 import MarketVecEnv
+from competing_bandits_env.envs.sb3 import SAME_STEP, MarketVecEnv
+from competing_bandits_env.envs.seeding import distant_seed
 from competing_bandits_env.envs.vector import VectorMarketEnv
 from competing_bandits_env.market.limits import MAX_ENVS
 
@@ -29,21 +30,25 @@ class SelfPlayVecEnv(MarketVecEnv):
     def __init__(self, n_markets: int = 1, **settings: Any) -> None:
         self._n_firms = requested_config(settings).n_firms
         self._n_markets = check_count("n_markets", n_markets, 1, MAX_ENVS // self._n_firms)
-        self._settings = settings
         self._model: Any = None
         self._rival: Any = None
-        self._wrap(self._markets("random"))  # for the spaces, which a model needs before it exists
+        self._wrap(self._markets("random", settings))  # for the spaces, which a model needs before it exists
 
-    def _markets(self, rival: Any) -> VectorMarketEnv:
+    def _markets(self, rival: Any, settings: dict[str, Any]) -> VectorMarketEnv:
         n_firms = self._n_firms
-        envs = VectorMarketEnv(self._n_markets * n_firms, [rival] * (n_firms - 1), **self._settings)
+        envs = VectorMarketEnv(self._n_markets * n_firms, [rival] * (n_firms - 1), **SAME_STEP | settings)
         envs.games.seat_learners(np.tile(np.arange(n_firms), self._n_markets))
         return envs
 
     def share(self, model: Any) -> None:
         """Have `model`, as it learns, play the other firms of every slot. The next call must be `reset`."""
         self._model, self._rival = model, from_sb3(model)
-        self.envs = self._markets(self._rival)
+        old, settings = self.envs, self.envs._arguments()
+        del settings["rivals"]
+        self.envs = self._markets(self._rival, settings)
+        if self._seeds[0] is None:  # the new markets go on from the old ones' seed
+            first = old._new_seed(None)
+            self.seed(distant_seed(*old.game) if first is None and old.game else first)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         """At the next reset, give market `m` the seed `seed + m`."""
@@ -54,8 +59,8 @@ class SelfPlayVecEnv(MarketVecEnv):
     def reset(self) -> NDArray[np.float32]:
         if self._model is None:
             raise RuntimeError("Self-play needs the model that the firms share: call env.share(model) first.")
-        if self.envs.game is None and self._seeds[0] is None:
-            self.seed()
+        if self._seeds[0] is None and (first := self.envs._new_seed(None)) is not None:
+            self.seed(first)
         self._follow_model()
         return super().reset()
 

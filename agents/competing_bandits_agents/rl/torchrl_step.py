@@ -28,7 +28,7 @@ class TorchRLStep:
         scores = [key for name in _SCORES for key in outputs if key == (*self._group, name)]
         if not scores and ((*self._group, "action") not in outputs or not deterministic):
             raise ValueError(f"This policy must write one of {(*_SCORES, 'action')}; it writes {outputs}.")
-        self._scores, self._n_arms = scores[0] if scores else None, layers(env)[-1].config.n_arms
+        self._scores, self._n_arms = scores[0] if scores else None, layers(env)[-1].n_arms
         blank = env.fake_tensordict().exclude("next").cpu().zero_()
         self._blank = blank.reshape(-1)[0] if blank.batch_dims else blank
         if "state" in policy.in_keys:
