@@ -29,7 +29,7 @@ from competing_bandits_env.market.state import NEVER
 from competing_bandits_env.policy.games import Games
 from competing_bandits_env.policy.pools import Pool, make_pool
 from competing_bandits_env.scenarios import find_scenario
-from competing_bandits_env.usercode.parcel import Parcel
+from competing_bandits_env.usercode.pickling import Portable
 
 REWARDS = ("market_share", "satisfaction")
 RENDER_MODES = ("human", "rgb_array", "ansi")
@@ -214,7 +214,7 @@ class MarketEnvBase(Seeding):
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name not in self._BOUND}
-        return state | {"_base": Parcel(self._base), "_ranges": Parcel(self._ranges)}
+        return state | {"_base": Portable(self._base), "_ranges": Portable(self._ranges)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

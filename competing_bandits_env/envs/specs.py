@@ -16,7 +16,7 @@ from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy
 from competing_bandits_env.policy.pools import Pool
 from competing_bandits_env.usercode.origins import is_ours
-from competing_bandits_env.usercode.parcel import Parcel
+from competing_bandits_env.usercode.pickling import Portable
 
 _PICKLED, _RANGE = "pickled", "range"
 
@@ -53,7 +53,7 @@ def to_json(value: Any) -> Any:
     if isinstance(value, BasePolicy) and dataclasses.is_dataclass(value) and is_ours(type(value).__module__):
         return to_json({"policy": value.names[0], "label": value.label, **value.changed_options()})
     try:
-        return {_PICKLED: base64.b64encode(pickle.dumps(Parcel(value))).decode()}
+        return {_PICKLED: base64.b64encode(pickle.dumps(Portable(value))).decode()}
     except (TypeError, pickle.PicklingError):  # it still plays, and `spec.to_json` will name it
         return value
 

@@ -43,7 +43,7 @@ from competing_bandits_env.policy.drivers.lookahead import Lookahead, can_look_a
 from competing_bandits_env.policy.pools import Pool
 from competing_bandits_env.policy.strategies import describe_strategy, policy_failure
 from competing_bandits_env.policy.views import FirmColumns
-from competing_bandits_env.usercode.parcel import Parcel
+from competing_bandits_env.usercode.pickling import Portable
 
 # Arm-steps that one compiled call may play. Ctrl-C is noticed between calls.
 _WORK_PER_CALL = 2**20
@@ -195,7 +195,7 @@ class Games(Readings):
     def __getstate__(self) -> dict[str, Any]:
         code = {name: getattr(self, name) for name in ("configs", "pools", "policies", "_drivers")}
         return {name: v for name, v in vars(self).items() if name not in (*_BOUND, *code)} | {
-            "code": Parcel(code)
+            "code": Portable(code)
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:

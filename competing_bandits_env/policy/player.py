@@ -17,7 +17,7 @@ from competing_bandits_env.policy.base import check_policy
 from competing_bandits_env.policy.drivers import PlainDriver, make_driver
 from competing_bandits_env.policy.registry import PolicyLike, make_policy
 from competing_bandits_env.policy.strategies import describe_strategy, policy_failure
-from competing_bandits_env.usercode.parcel import Parcel
+from competing_bandits_env.usercode.pickling import Portable
 
 
 class _Seat(Struct):
@@ -107,7 +107,7 @@ class Player:
         code = ("policy", "_driver", "_own", "_trial")
         state = {name: value for name, value in vars(self).items() if name not in bound + code}
         own, view = self._own or (None, None)
-        return state | {"code": Parcel((self.policy, self._driver, own)), "view": view}
+        return state | {"code": Portable((self.policy, self._driver, own)), "view": view}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         (self.policy, self._driver, own), view = state.pop("code"), state.pop("view")

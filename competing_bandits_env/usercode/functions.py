@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 from competing_bandits_env.checks import check_count, check_names, refusal
-from competing_bandits_env.usercode.parcel import Parcel
+from competing_bandits_env.usercode.pickling import Portable
 
 MAX_MEMORY = 10**8
 #: A number of floats, or a function from the market's settings to one.
@@ -77,9 +77,9 @@ class UserFunction:
         vars(twin).update(vars(self))
         return twin
 
-    def __getstate__(self) -> Parcel:
+    def __getstate__(self) -> Portable:
         # A decorator gives the function's name to this object, so pickle could not find the function.
-        return Parcel(vars(self))
+        return Portable(vars(self))
 
 
 def decorator(make: Callable[..., Any], function: Any, **options: Any) -> Any:

@@ -11,7 +11,7 @@ import cloudpickle
 
 from competing_bandits_env.usercode.copies import variables_lock
 from competing_bandits_env.usercode.effects import only_computes
-from competing_bandits_env.usercode.parcel import Parcel
+from competing_bandits_env.usercode.pickling import Portable
 from competing_bandits_env.usercode.reach import Reach
 
 _MAX_BYTES = 2**26  # each process gets a copy
@@ -47,7 +47,7 @@ def ship(subjects: Sequence[Any]) -> Shipment | None:
                 return None
             modules = {name for reach in reaches for name in reach.modules} - {"__main__"}
             with _by_value(modules):
-                pickles = [pickle.dumps(Parcel(subject)) for subject in subjects]
+                pickles = [pickle.dumps(Portable(subject)) for subject in subjects]
         except Exception:  # whatever an object that cannot be pickled chooses to raise
             return None
     return Shipment(pickles, [reach.digest for reach in reaches], modules)

@@ -14,7 +14,7 @@ from competing_bandits_env.experiments.storage.folders import package_version
 from competing_bandits_env.experiments.sweeps.cells import Columns, play_cell
 from competing_bandits_env.experiments.sweeps.study import Cell, Study
 from competing_bandits_env.extras import needs_extra
-from competing_bandits_env.usercode.parcel import Parcel
+from competing_bandits_env.usercode.pickling import Portable
 
 with needs_extra("cluster"):
     from distributed import Client, KilledWorker, as_completed
@@ -53,7 +53,7 @@ def play_on_cluster(
             room = 4 * sum(client.nthreads().values()) + 4 - len(index_of)
             for index in itertools.islice(waiting, max(room, 0)):
                 future = client.submit(
-                    _play, pickle.dumps(Parcel(study.cells[index])), *arguments, pure=False
+                    _play, pickle.dumps(Portable(study.cells[index])), *arguments, pure=False
                 )
                 index_of[future] = index
                 running.add(future)

@@ -17,7 +17,7 @@ _known: dict[bytes, list[Any]] = {}
 _MAX_KNOWN = 64
 
 
-class Parcel:
+class Portable:
     """A pickle or a deep copy of this comes back as its contents."""
 
     def __init__(self, contents: Any) -> None:
