@@ -1,5 +1,6 @@
 #!/bin/sh
 # Install the committed project as a user would, from a wheel and from a git URL, and use it away from the checkout.
+# Each extra is installed without the others and without the development tools, so it gets a user's versions.
 set -eu
 project=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
@@ -30,6 +31,17 @@ names_extra() {
     competing-bandits "$@" 2>&1 | grep -F "pip install \"competing-bandits-env[$extra]\""
 }
 
+# try_extra EXTRA [PACKAGE]: install the package and then the extra, use the extra, and restore the venv.
+try_extra() {
+    pip list --format=freeze >before.txt
+    [ $# -eq 1 ] || pip install --quiet --no-compile "$2"
+    pip install --quiet --no-compile "$wheel[$1]"
+    mkdir "$1"
+    (cd "$1" && python "$project/scripts/use_extra.py" "$1")
+    pip list --format=freeze | grep -vxFf before.txt | xargs -r pip uninstall --quiet --yes
+    pip install --quiet --no-deps --requirement before.txt
+}
+
 pip wheel --quiet --no-deps --wheel-dir dist "$project"
 wheel=$(echo dist/*.whl)
 pip install --quiet "$wheel"
@@ -39,7 +51,12 @@ names_extra render render thompson greedy
 names_extra studies tournament thompson greedy
 names_extra studies benchmark greedy
 names_extra studies reproduce
-pip install --quiet "$wheel[studies]"
+try_extra render
+try_extra torchrl torch==2.13.0  # the CPU build
+pip install --quiet --no-compile "$wheel[studies]"  # kept, since the extras below include it
+try_extra studies
+try_extra cluster
+try_extra train torch==2.13.0
 competing-bandits reproduce --only table-2 --out from-wheel
 
 pip uninstall --quiet --yes competing-bandits-env
