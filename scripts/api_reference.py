@@ -15,6 +15,7 @@ CHAPTERS = {
         f"{ENV}.envs.parallel": ["ParallelMarketEnv"],
         f"{ENV}.envs.aec": ["AECMarketEnv"],
         f"{ENV}.envs.parallel_vector": ["ParallelVectorEnv"],
+        f"{ENV}.envs.firm_slots": ["FirmSlots"],
         f"{ENV}.envs.single": ["MarketEnv"],
         f"{ENV}.envs.vector": ["VectorMarketEnv"],
         f"{ENV}.envs.base": ["MarketEnvBase"],

@@ -69,7 +69,8 @@ class MarketEnvBase(Seeding):
         config: Settings to start from. Keyword `settings` override them.
         scenario: The name of a scenario whose settings to start from.
         ranges: Settings to draw for each episode, each as an interval `(low, high)` or a list of values.
-        observation: `"private"`, or `"public"` to add the rivals' reputations.
+        observation: `"private"`, the firm's own history and the market's clock, or `"public"` to add the
+            rivals' reputations.
         reward: `"market_share"` pays 1 for each competition customer served. `"satisfaction"` pays the
             customer's reward, in every phase.
         render_mode: `"human"`, `"rgb_array"`, `"ansi"` or None.

@@ -1,5 +1,6 @@
 """Gymnasium's vector wrappers on the multi-agent environment."""
 
+import gymnasium
 import numpy as np
 import pytest
 from gymnasium.wrappers.vector import DictInfoToList, NormalizeReward, RecordEpisodeStatistics
@@ -12,9 +13,12 @@ MARKET = SHORT | {"n_firms": 3, "choice": "softmax"}
 ARMS = np.random.default_rng(0).integers(10, size=(33, 2, 3))  # rounds, markets, firms
 
 
-def test_mo_gymnasium_7_a_reward_wrapper_says_why_it_cannot_wrap_the_markets():
-    with pytest.raises(ValueError, match=r"RecordEpisodeStatistics needs one reward .* FirmSlots"):
-        RecordEpisodeStatistics(vector_env(2))
+@pytest.mark.parametrize("wrapper", [RecordEpisodeStatistics, NormalizeReward])
+def test_mo_gymnasium_7_a_reward_wrapper_says_why_it_cannot_wrap_the_markets(wrapper):
+    if wrapper is NormalizeReward and gymnasium.__version__.startswith("1.2."):
+        pytest.skip("This release's NormalizeReward reads no metadata, so it cannot be noticed.")
+    with pytest.raises(ValueError, match=f"{wrapper.__name__} needs one reward .* FirmSlots"):
+        wrapper(vector_env(2))
 
 
 @pytest.mark.parametrize("mode", ["next_step", "same_step"])

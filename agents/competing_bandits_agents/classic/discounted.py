@@ -1,7 +1,7 @@
 """Policies on counts that are multiplied by `decay` after every round of the market, for means that drift.
 
-The discounting is that of Garivier and Moulines (2011), and of Raj and Kalyani (2017) for Thompson sampling.
-The prior does not decay.
+The discounting follows Garivier and Moulines (2011), and Raj and Kalyani (2017) for Thompson sampling, except
+that the last round's result weighs `decay` here and 1 there. The prior does not decay.
 """
 
 from dataclasses import dataclass
