@@ -1,6 +1,7 @@
 """`competing-bandits sweep`."""
 
 import argparse
+import contextlib
 import sys
 from pathlib import Path
 
@@ -23,15 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     out = arguments.out or Path("runs", arguments.study.stem)
+    study, folder = arguments.study, out.absolute()
     try:
-        table = sweep(
-            arguments.study,
-            out,
-            format=arguments.format,
-            workers=arguments.workers,
-            scheduler=arguments.scheduler,
-            progress=True,
-        )
+        # The command has its process to itself, so it can work in the study's folder and needs no other.
+        with contextlib.chdir(study.parent):
+            table = sweep(
+                study.name,
+                folder,
+                format=arguments.format,
+                workers=arguments.workers,
+                scheduler=arguments.scheduler,
+                progress=True,
+            )
     except KeyboardInterrupt:
         print(f"Finished cells are kept in {out}. Run the same command to resume.", file=sys.stderr)
         raise

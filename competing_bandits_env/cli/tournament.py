@@ -15,11 +15,11 @@ from competing_bandits_env.cli.options import (
     market_settings,
 )
 from competing_bandits_env.experiments.payoffs import Tournament
+from competing_bandits_env.experiments.payoffs.resuming import replay_payoffs
 from competing_bandits_env.experiments.payoffs.round_robin import RoundRobin, TournamentInterrupted
 from competing_bandits_env.experiments.simulation import Archive
-from competing_bandits_env.experiments.storage import version_1
 from competing_bandits_env.experiments.storage.fingerprint import describe_market, describe_policies
-from competing_bandits_env.experiments.storage.folders import claim_folder, differences
+from competing_bandits_env.experiments.storage.folders import claim_folder
 from competing_bandits_env.experiments.storage.tables import write_table
 from competing_bandits_env.files import write_text
 from competing_bandits_env.market.config import MarketConfig
@@ -69,17 +69,12 @@ def run(arguments: argparse.Namespace) -> None:
         return
     shared = {name: getattr(plan.table, name) for name in ("n_games", "seed", "rows", "columns", "symmetric")}
     identity = shared | {"max_games": plan.cap, "tolerance": plan.tolerance, "complexity": plan.complexity}
-    identity |= {
-        "settings": describe_market(config, out),
-        "policies": describe_policies(plan.policies.values(), out),
-    }
+    identity |= {"settings": describe_market(config), "policies": describe_policies(plan.policies.values())}
 
-    def check_old(theirs: dict[str, Any]) -> list[str]:
-        policies = {name: version_1.fingerprint(policy, name, {}, [config]) for name, policy in made.items()}
-        ours = shared | {"simplest_first": arguments.simplest_first or theirs.get("simplest_first")}
-        return differences(ours | {"settings": version_1.settings(config), "policies": policies}, theirs)
+    def replay() -> list[str]:
+        return replay_payoffs(plan, out / "payoffs.csv") or replay_payoffs(plan, out / "payoffs-partial.csv")
 
-    with claim_folder(out, "tournament", identity, check_old) as folder:
+    with claim_folder(out, "tournament", identity, replay, config) as folder:
         names = _save(_play(plan, folder), folder, arguments.figures)
     print(f"\nWrote {', '.join(names)} to {folder}")
 

@@ -53,7 +53,7 @@ class BasePolicy:
         return {field.name: value for field, value in values.items() if repr(value) != repr(field.default)}
 
     def made_of(self) -> list[Any]:
-        """What decides a built-in policy's games, in a form that a new option does not change."""
+        """Its code, options and weights, by which a folder knows it. A new option must not change them."""
         return [type(self), self.changed_options()]
 
     def check_market(self, config: MarketConfig) -> None:

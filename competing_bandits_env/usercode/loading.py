@@ -23,7 +23,7 @@ from typing import Any
 from competing_bandits_env.checks import refusal, suggestion
 from competing_bandits_env.usercode.origins import is_installed, is_ours, user_folders
 
-#: A module that was loaded here holds a hash of its source under this name.
+#: A module that was loaded here holds under this name a hash of its source and of what it has imported.
 SOURCE_HASH = "__source_hash__"
 _lock = threading.RLock()
 
@@ -74,6 +74,7 @@ class _Imports:
         self._folders = [str(folder)] if folder else []
         self._modules: dict[str, ModuleType] = {}
         self._imported: dict[Any, ModuleType] = {}
+        self.sources = hashlib.sha256()
         self.builtins = vars(builtins) | {"__import__": self._import}
 
     def _import(self, name: str, scope: Any = None, _: Any = None, parts: Any = (), level: int = 0) -> Any:
@@ -133,9 +134,10 @@ class _Loader(importlib.machinery.SourceFileLoader):
         # From the source, because cached bytecode misses an edit that keeps the file's size and second.
         source = self.get_data(self.path)
         code: CodeType = compile(source, self.path, "exec", dont_inherit=True)
-        digest = hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest()
-        vars(module).update({"__builtins__": self._imports.builtins, SOURCE_HASH: digest})
+        self._imports.sources.update(source.replace(b"\r\n", b"\n"))
+        vars(module)["__builtins__"] = self._imports.builtins
         exec(code, vars(module))
+        vars(module)[SOURCE_HASH] = self._imports.sources.hexdigest()
 
 
 def _roots(folders: list[str]) -> set[str]:

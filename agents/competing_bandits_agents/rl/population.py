@@ -1,5 +1,6 @@
 """Population training: policy-space response oracles, or PSRO (Lanctot and others, 2017)."""
 
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ from competing_bandits_agents.rl.replies import Exploitability
 from competing_bandits_env.checks import check_count, check_names, check_seed
 from competing_bandits_env.experiments.arena import Arena
 from competing_bandits_env.experiments.intervals import Interval
-from competing_bandits_env.experiments.labels import distinct_labels
+from competing_bandits_env.experiments.labels import distinct_labels, free_label, is_same_policy
+from competing_bandits_env.experiments.payoffs.resuming import replay_payoffs
 from competing_bandits_env.experiments.payoffs.round_robin import RoundRobin
 from competing_bandits_env.experiments.payoffs.table import Tournament
 from competing_bandits_env.experiments.plotting import error_bars, new_figure, save_figure
@@ -26,7 +28,7 @@ from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.files import write_text
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.market.limits import check_workers
-from competing_bandits_env.policy import PolicyLike, make_policy
+from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.pools import Pool
 from competing_bandits_env.policy.registry import make_policies
 from competing_bandits_env.scenarios import PAPER_RIVALS
@@ -139,15 +141,16 @@ def psro(
     )
     n_games = replies.measuring_games(n_games, Arena(config, Pool(members)))
     archive, size = Archive(config, seed, workers), max(n_games // _TOURNAMENT_PART, 2)
-    newcomers = [make_policy("greedy", label=f"iteration {n}") for n in range((iterations - 1) * len(roles))]
+    taken = distinct_labels(members)
+    labels = (free_label(f"iteration {n}", taken) for n in range((iterations - 1) * len(roles)))
+    newcomers = [make_policy("greedy", label=label) for label in labels]
     RoundRobin(archive, members + newcomers, size, self_play=False)  # refuses now what would outgrow a limit
     identity: Any = {"steps": steps, "n_games": n_games, "seed": seed, "observation": observation}
-    identity |= {
-        "settings": describe_market(config, Path(out)),
-        "policies": describe_policies(members, Path(out)),
-    }
+    identity |= {"settings": describe_market(config), "policies": describe_policies(members)}
+    first = RoundRobin(archive, members, size, self_play=False)
+    replay = functools.partial(replay_payoffs, first, Path(out, "payoffs.csv"))
     done: list[Iteration] = []
-    with claim_folder(out, "psro", identity) as folder:
+    with claim_folder(out, "psro", identity, replay) as folder:
         for number in range(iterations):
             table = RoundRobin(archive, members, size, self_play=False).play()
             by_label = dict(zip(distinct_labels(members), members, strict=True))
@@ -170,6 +173,7 @@ def psro(
                 )
                 for role, arena in arenas.items()
             }
+            found = {role: [_labelled(p, members, config) for p in own] for role, own in found.items()}
             done.append(Iteration(mixes, replies.measure(found, arenas, mixes, own_seed, n_games)))
             result = Population(tuple(done), table)
             _save(result, folder)
@@ -179,8 +183,15 @@ def psro(
                 best = max(
                     (r for r in done[-1].exploitability.replies if r.role == role), key=lambda r: r.gain.mean
                 )
-                members += [best.policy] * (best.policy.label not in [member.label for member in members])
+                if not any(is_same_policy(best.policy, member, config) for member in members):
+                    members.append(best.policy)
     return result
+
+
+def _labelled(reply: BasePolicy, members: list[BasePolicy], config: MarketConfig) -> BasePolicy:
+    """The reply, under a label that no other policy in the population has."""
+    others = [m.label for m in members if not is_same_policy(make_policy(reply, label=m.label), m, config)]
+    return make_policy(reply, label=free_label(reply.label, others))
 
 
 def _pool(mix: dict[str, float], by_label: dict[str, Any]) -> Pool:

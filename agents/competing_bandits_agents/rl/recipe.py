@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from competing_bandits_env.checks import MAX_SEED, check_choice, check_count, check_names, check_number
 from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.experiments.storage.tables import setting_text
+from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.limits import MAX_GAMES
 from competing_bandits_env.market.observation import OBSERVATIONS
 
@@ -82,8 +84,12 @@ class Recipe:
         free = {"steps": None, **{name: value and getattr(self, name) for name, value in given.items()}}
         return self._fields() | {"method": self.method} | (free if self.method == "search" else {})
 
-    def describe(self, settings: Mapping[str, Any], rivals: list[str]) -> dict[str, Any]:
+    def describe(self, config: MarketConfig, rivals: list[str]) -> dict[str, Any]:
         """The record of a run, as it reads back from JSON."""
+        settings = {
+            name: setting_text(value) if callable(value) else value
+            for name, value in config.to_dict().items()
+        }
         return json.loads(json.dumps({**self._fields(), "settings": settings, "rivals": rivals}))
 
 

@@ -16,6 +16,7 @@ from competing_bandits_env.experiments.arena import Arena
 from competing_bandits_env.experiments.equilibria import error_rate
 from competing_bandits_env.experiments.intervals import Interval, interval
 from competing_bandits_env.experiments.payoffs.game import Role, roles_in
+from competing_bandits_env.experiments.storage.fingerprint import fingerprint
 from competing_bandits_env.experiments.storage.folders import claim_folder
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.market.limits import check_workers
@@ -161,9 +162,8 @@ def measure(
     n_games: int,
 ) -> Exploitability:
     """For each role, play its mix and the replies on the same games, on which nothing was tuned."""
-    found = {
-        role: list({policy.label: policy for policy in policies}.values()) for role, policies in found.items()
-    }
+    # Two searches may find one classic. Replies are built in, so their fingerprints tell them apart.
+    found = {role: list({(p.label, fingerprint(p)): p for p in own}.values()) for role, own in found.items()}
     rate, replies = error_rate(sum(map(len, found.values()))), []
     fresh = int(np.random.default_rng([seed, 2]).integers(2**41, 2**42))
     for role, policies in found.items():

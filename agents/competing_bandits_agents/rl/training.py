@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from competing_bandits_agents.rl import judging, storage
 from competing_bandits_agents.rl.classics import rank_classics
 from competing_bandits_agents.rl.curves import write_curves
@@ -15,10 +13,11 @@ from competing_bandits_agents.rl.recipe import CHECKPOINT_FILE, FIRM_FILE, Recip
 from competing_bandits_agents.rl.search import Search, imitate, starting_firm
 from competing_bandits_env.checks import check_count, check_names, is_list, refusal
 from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.experiments.labels import free_label
 from competing_bandits_env.experiments.progress import Bar, progress_bar
-from competing_bandits_env.experiments.storage import version_1
 from competing_bandits_env.experiments.storage.fingerprint import describe_market, fingerprint
-from competing_bandits_env.experiments.storage.folders import claim_folder, differences
+from competing_bandits_env.experiments.storage.folders import claim_folder
+from competing_bandits_env.experiments.storage.replay import agree, check_replayable, other_games
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.market.limits import check_workers
 from competing_bandits_env.policy import PolicyLike, make_policy
@@ -83,7 +82,9 @@ def train(
     first = None if start is None else starting_firm(start, observation)
     for policy in [*pool, first] if first else pool:
         check_policy(policy, config)
-    method = method or ("ppo" if ppo or _holds_ppo(folder) else "search")
+    stored = _ppo_run(folder)
+    # So that a command which began a run when PPO was the default still resumes it.
+    method = method or ("ppo" if ppo or stored else "search")
     observation = first.observation if first else observation or "private"
     recipe = make_recipe(
         arena, method, steps, seed, eval_every, eval_games, bool(self_play), observation, ppo or {}
@@ -93,30 +94,37 @@ def train(
     run = _Run(folder, arena, recipe, first)
 
     identity = recipe.identity(eval_every=eval_every, eval_games=eval_games) | {
-        "settings": describe_market(config, folder),
-        "rivals": {f"{at}:{rival.label}": fingerprint(rival, folder) for at, rival in enumerate(pool)},
+        "settings": describe_market(config),
+        "rivals": {f"{at}:{rival.label}": fingerprint(rival) for at, rival in enumerate(pool)},
         "weights": pool.weights,
-        "start": first and fingerprint(first, folder),
+        "start": first and fingerprint(first),
     }
     with (
-        claim_folder(folder, "train", identity, run.check_version_1, CHECKPOINT_FILE),
+        claim_folder(folder, "train", identity, run.replay, config, stored),
         progress_bar("Training", recipe.steps, progress) as bar,
     ):
         return run.finish(bar)
 
 
-def _holds_ppo(folder: Path) -> bool:
-    """So that a command which began a run when PPO was the default still resumes it."""
+def _ppo_run(folder: Path) -> dict[str, Any] | None:
+    """The run that the folder's checkpoint describes, if that is one of PPO."""
     path = folder / CHECKPOINT_FILE
-    return path.is_file() and "ppo" in storage.read(path, _CHECKPOINT)[1]["run"]
+    run = storage.read(path, _CHECKPOINT)[1]["run"] if path.is_file() else {}
+    return run if "ppo" in run else None
+
+
+def _stored_start(state: storage.Arrays) -> TrainedFirm:
+    return TrainedFirm({n.removeprefix(_START): a for n, a in state.items() if n.startswith(_START)})
 
 
 class _Run:
     def __init__(self, folder: Path, arena: Arena, recipe: Recipe, start: TrainedFirm | None) -> None:
         self._folder, self._arena, self._recipe, self._start = folder, arena, recipe, start
         self._coarse = start is None and (arena.config.drift > 0 or recipe.observation == "public")
-        self._rivals = [rival.label for rival in arena.rivals]
-        self._description = recipe.describe(version_1.settings(arena.config), self._rivals)
+        self._rivals: list[str] = []
+        for rival in arena.rivals:
+            self._rivals.append(free_label(rival.label, self._rivals))
+        self._description = recipe.describe(arena.config, self._rivals)
         self._history: list[judging.Evaluation] = []
         self._classic: str | None = None
         self._learner: Any = None
@@ -125,20 +133,24 @@ class _Run:
 
             self._learner = Learner(recipe, arena.config, arena.rivals)
 
-    def check_version_1(self, _: Any) -> list[str]:
-        """Such a checkpoint has only its rivals' labels, so play its last evaluation again."""
+    def replay(self) -> list[str]:
+        """Play the checkpoint's evaluation again, and name what differs."""
+        if not (self._folder / CHECKPOINT_FILE).exists():
+            return []
+        check_replayable(self._arena.rivals)
         state, record = storage.read(self._folder / CHECKPOINT_FILE, _CHECKPOINT)
-        if changed := differences(self._description, record["run"]):
-            return changed
-        if self._learner is None:
-            return ["its manifest.json, which is missing"]
-        last = record["history"][-1]
-        self._learner.restore(state, last["steps"])
-        shares = judging.evaluate(TrainedFirm(self._learner.export()), self._arena, self._recipe.eval_games)[
-            "shares"
-        ]
-        pairs = zip(self._rivals, shares, last["shares"], strict=True)
-        return [f"rivals.{rival}" for rival, now, then in pairs if not np.isclose(now, then)]
+        if self._start and fingerprint(self._start) != fingerprint(_stored_start(state)):
+            return ["start"]
+        then, config = record["history"][-1], self._arena.config
+        self._restore(state, then["steps"])
+        # From the record, because the default number moves when a run is extended.
+        n_games = record["run"]["eval_games"]
+        now = judging.evaluate(TrainedFirm(self._learner.export()), self._arena, n_games)
+        pairs = zip(self._arena.rivals, now["shares"], then["shares"], strict=True)
+        rivals = [rival for rival, ours, theirs in pairs if not agree(ours, theirs)]
+        if not rivals and agree(now["total_reward"], then.get("total_reward", now["total_reward"])):
+            return []
+        return [other_games(rivals or self._arena.rivals, config, "its last evaluation", "rivals")]
 
     def finish(self, bar: Bar) -> TrainedFirm:
         recipe, path = self._recipe, self._folder / FIRM_FILE
@@ -176,7 +188,7 @@ class _Run:
         return ranking
 
     def _resume(self, bar: Bar) -> None:
-        """Set up the learner, and restore the folder's run if it has one."""
+        """Take up the folder's run, whose learner `replay` has restored, or else set up a new learner."""
         folder, recipe = self._folder, self._recipe
         state: storage.Arrays = {}
         if (folder / CHECKPOINT_FILE).exists():
@@ -194,17 +206,19 @@ class _Run:
             raise ValueError(
                 f"{folder} already holds a trained firm, and no checkpoint. Choose another folder."
             )
-        if recipe.method == "search":
-            if state:
-                self._start = TrainedFirm(
-                    {n.removeprefix(_START): a for n, a in state.items() if n.startswith(_START)}
-                )
+        if recipe.method == "search" and not state:
             self._start = self._start or imitate(self._rank_classics(bar), recipe.observation)
-            self._learner = Search(
-                [self._arena], self._start, recipe.steps, recipe.seed, recipe.self_play, self._coarse
-            )
-        if state:
-            self._learner.restore(state, self._history[-1]["steps"])
+            self._learner = self._search(self._start)
+
+    def _restore(self, state: storage.Arrays, steps: int) -> None:
+        if self._recipe.method == "search":
+            self._start = _stored_start(state)
+            self._learner = self._search(self._start)
+        self._learner.restore(state, steps)
+
+    def _search(self, start: TrainedFirm) -> Search:
+        recipe = self._recipe
+        return Search([self._arena], start, recipe.steps, recipe.seed, recipe.self_play, self._coarse)
 
     def _save(self, firm: TrainedFirm) -> None:
         """The checkpoint goes last: after a kill before it, a rerun writes the other files again."""

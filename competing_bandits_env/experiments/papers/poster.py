@@ -32,6 +32,7 @@ class Poster:
     def __init__(self, n_games: int, seed: int, workers: int | None = None, longest: int = 10**6) -> None:
         self.horizons = [10**power for power in range(3, round(math.log10(longest)) + 1)]
         self._n_games = n_games
+        self._policy = functools.cache(make_policy)
         self._archive = functools.cache(lambda config: Archive(config, seed, workers))
 
     def n_games(self, horizon: int, label: str = "", alpha: float | None = None) -> int:
@@ -67,7 +68,7 @@ class Poster:
 
     def _play(self, policy: str, alpha: float | None, horizon: int, n_games: int) -> Result:
         config = MarketConfig(n_firms=1, warm_start=0, instance=MEANS, externality=alpha, horizon=horizon)
-        return self._archive(config).result([make_policy(policy)], n_games)
+        return self._archive(config).result([self._policy(policy)], n_games)
 
 
 def regret_interval(regrets: Floats, horizon: int) -> Interval:

@@ -9,7 +9,7 @@ import numpy as np
 
 from competing_bandits_env.checks import check_count, check_names, check_number, check_seed, is_list, refusal
 from competing_bandits_env.experiments.equilibria import TOLERANCE
-from competing_bandits_env.experiments.labels import distinct_labels
+from competing_bandits_env.experiments.labels import distinct_labels, is_same_policy
 from competing_bandits_env.experiments.payoffs.evidence import Evidence, Wanted
 from competing_bandits_env.experiments.payoffs.game import MAX_FIRMS, MAX_POLICIES, PolicyGame, Profile
 from competing_bandits_env.experiments.payoffs.table import Tournament
@@ -23,7 +23,6 @@ from competing_bandits_env.policy.base import check_policy
 from competing_bandits_env.policy.families import FAMILY_POINTS, Family, family_of
 from competing_bandits_env.policy.registry import make_policies
 from competing_bandits_env.scenarios import PAPER_RIVALS
-from competing_bandits_env.usercode.reach import Reach
 
 FIRST_GAMES, MOST_GAMES = 1000, 128_000
 _ROUNDS_AT_CAP = 3 * 10**8  # for one seating of compiled policies
@@ -145,7 +144,7 @@ class RoundRobin:
             policies = family.policies
         rows = _entrants("policies", policies, config)
         columns = [] if rivals is None else _entrants("rivals", rivals, config)
-        self.policies = _by_label(rows, columns)
+        self.policies = _by_label(rows, columns, config)
         self.game = PolicyGame(config, distinct_labels(rows), distinct_labels(columns) or None, alike)
         self.family, self.tolerance = family, check_number("tolerance", tolerance, 0, 1)
         if simplest_first is None and family and rivals is None:
@@ -180,6 +179,11 @@ class RoundRobin:
             self.archive.config, self.archive.seed, self.first, order, finished, self.family, evidence
         )
 
+    def results(self, profile: Profile, n_games: int) -> list[Result]:
+        """A line-up's first games, in each of its seatings."""
+        lineups = ([self.policies[label] for label in each] for each in self.game.seatings(profile))
+        return [self.archive.result(firms, n_games) for firms in lineups]
+
     def play(
         self, wanted: Callable[[Evidence], Wanted] = Evidence.wanted, progress: bool = False
     ) -> Tournament:
@@ -190,10 +194,7 @@ class RoundRobin:
                 while True:
                     bar.extend(len(games))
                     for profile, count in games.items():
-                        lineups = (
-                            [self.policies[label] for label in each] for each in self.game.seatings(profile)
-                        )
-                        self._results[profile] = [self.archive.result(firms, count) for firms in lineups]
+                        self._results[profile] = self.results(profile, count)
                         bar.advance()
                     table = self.table
                     if self.first == self.cap or not (games := self._more_games(wanted(table.evidence))):
@@ -226,10 +227,12 @@ def _entrants(name: str, policies: Any, config: MarketConfig) -> list[BasePolicy
     return made
 
 
-def _by_label(rows: list[BasePolicy], columns: list[BasePolicy]) -> dict[str, BasePolicy]:
+def _by_label(
+    rows: list[BasePolicy], columns: list[BasePolicy], config: MarketConfig
+) -> dict[str, BasePolicy]:
     policies = {policy.label: policy for policy in rows}
     for rival in columns:
-        if Reach(policies.setdefault(rival.label, rival)).digest != Reach(rival).digest:
+        if not is_same_policy(policies.setdefault(rival.label, rival), rival, config):
             distinct_labels([rival, policies[rival.label]])
     return policies
 

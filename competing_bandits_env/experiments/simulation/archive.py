@@ -10,7 +10,7 @@ from competing_bandits_env.policy import BasePolicy
 
 
 class Archive:
-    """It knows a policy by its label. `every` and `details` are `simulate`'s `trajectories` and `details`."""
+    """It knows a policy as an object. `every` and `details` are `simulate`'s `trajectories` and `details`."""
 
     def __init__(
         self,
@@ -22,11 +22,13 @@ class Archive:
     ) -> None:
         self.config, self.seed, self.details = config, seed, bool(details)
         self._workers, self._every = check_workers(workers), every
-        self._results: dict[tuple[str, ...], Result] = {}
+        self._results: dict[tuple[int, ...], Result] = {}
+        self._policies: dict[int, BasePolicy] = {}  # kept alive, so that no other takes an id
 
     def result(self, firms: Sequence[BasePolicy], n_games: int) -> Result:
         """The first `n_games` games of these firms."""
-        key = tuple(policy.label for policy in firms)
+        key = tuple(map(id, firms))
+        self._policies.update(zip(key, firms, strict=True))
         kept = self._results.get(key)
         if kept is None or kept.n_games < n_games:
             games = range(kept.n_games if kept else 0, n_games)

@@ -1,1 +1,1 @@
-"""What every command that writes shares: folders, fingerprints and tables."""
+"""What every command that writes shares: folders, telling one run from another, and tables."""

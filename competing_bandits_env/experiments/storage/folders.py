@@ -4,7 +4,6 @@ import importlib.metadata
 import json
 import os
 import reprlib
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,14 +11,17 @@ from typing import Any
 
 import filelock
 
-from competing_bandits_env.experiments.storage.fingerprint import FILES
-from competing_bandits_env.experiments.storage.tables import FORMAT_VERSION
+from competing_bandits_env.experiments.storage import migrations
 from competing_bandits_env.files import write_text
 
 MANIFEST = "manifest.json"
-#: From the manifest of a folder in format 1, what its run differs in. See version_1.py.
-OldCheck = Callable[[dict[str, Any]], list[str]]
+#: Raise this whenever the layout or meaning of a manifest or a sweep's cells changes.
+FORMAT_VERSION = 3
 _ABOUT = ("format_version", "package_version", "command")
+
+
+class OtherRunError(ValueError):
+    """The folder holds a run that differs from this one."""
 
 
 def package_version() -> str:
@@ -31,8 +33,9 @@ def claim_folder(
     path: str | os.PathLike[str],
     command: str,
     identity: Mapping[str, Any],
-    check_old: OldCheck | None = None,
-    old_sign: str = MANIFEST,
+    replay: Callable[[], list[str]] = list,
+    subject: Any = None,
+    described: Mapping[str, Any] | None = None,
 ) -> Iterator[Path]:
     """Hold a folder that is new, empty or this very run's. No other process can have it meanwhile.
 
@@ -40,36 +43,49 @@ def claim_folder(
     it.
 
     Args:
-        identity: Everything that decides the results, as values that JSON can store.
-        check_old: For a command that had folders in format 1. Such a folder's files are kept in `version-1`.
-        old_sign: The file that shows a folder in that format to be this command's.
+        identity: All that can be stated of what decides the results, as values that JSON can store.
+        replay: Plays again a little of what the folder holds, and names what differs.
+        subject: What `migrations.comparable` needs for a folder in an earlier format.
+        described: The run that the folder's own files describe, if it has no manifest.
     """
     folder, manifest = Path(path), Path(path, MANIFEST)
     about = dict(zip(_ABOUT, (FORMAT_VERSION, package_version(), command), strict=True))
-    _stored_run(folder, command, old_sign)  # before the lock, which must not be left in a user's own folder
+    _stored_run(folder, command, described)  # before the lock, which must not be left in a user's own folder
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
-        theirs = _stored_run(folder, command, old_sign)
-        is_old = theirs is not None and theirs["format_version"] == 1
+        theirs = _stored_run(folder, command, described)
         if theirs is not None:
-            run = {key: value for key, value in theirs.items() if key not in _ABOUT}
-            if changed := check_old(run) if is_old and check_old else differences(identity, run):
-                other = "run" if command == "train" else "study"
-                raise _taken(
-                    folder, f"holds the results of another {other}, which differs in: {', '.join(changed)}"
-                )
-        if is_old and manifest.exists():
-            (folder / "version-1").mkdir(exist_ok=True)
-            for file in filter(Path.is_file, _visible(folder)):
-                shutil.copy2(file, folder / "version-1")
+            _check_same_run(folder, command, dict(identity), theirs, replay, subject)
+        is_old = theirs is not None and theirs["format_version"] < FORMAT_VERSION
+        if theirs is not None and is_old:
+            migrations.keep_files(folder, theirs["format_version"])
         if theirs is None or is_old:
             write_text(json.dumps(about | dict(identity), indent=1), manifest)
         try:
             yield folder
-        except BaseException:
+        except BaseException as error:
             if _visible(folder) == [manifest]:
                 manifest.unlink()
+            elif is_old and isinstance(error, OtherRunError):  # from a run inside it, so it is not ours
+                write_text(json.dumps(theirs, indent=1), manifest)
             raise
+
+
+def _check_same_run(
+    folder: Path,
+    command: str,
+    ours: dict[str, Any],
+    stored: dict[str, Any],
+    replay: Callable[[], list[str]],
+    subject: Any,
+) -> None:
+    theirs = {key: value for key, value in stored.items() if key not in _ABOUT}
+    if stored["format_version"] < FORMAT_VERSION:
+        ours, theirs = migrations.comparable(ours, theirs, stored["format_version"], subject)
+    if changed := _differences(ours, theirs) or replay():
+        other = "run" if command == "train" else "study"
+        reason = f"holds the results of another {other}, which differs in: {', '.join(changed)}"
+        raise _taken(folder, reason, OtherRunError)
 
 
 @contextmanager
@@ -87,13 +103,13 @@ def _locked(folder: Path) -> Iterator[None]:
                 (folder / ".lock").unlink()
 
 
-def _stored_run(folder: Path, command: str, old_sign: str) -> dict[str, Any] | None:
+def _stored_run(folder: Path, command: str, described: Mapping[str, Any] | None) -> dict[str, Any] | None:
     """The folder's manifest, or None if it is free."""
     if folder.exists() and not folder.is_dir():
         raise _taken(folder, "is a file, but the results need a folder")
     if not (folder / MANIFEST).exists():
-        if (folder / old_sign).exists():
-            return {"format_version": 1}
+        if described is not None:
+            return {"format_version": 1, **described}
         if folder.exists() and _visible(folder):
             raise _taken(folder, "holds files that this command did not write")
         return None
@@ -113,15 +129,13 @@ def _visible(folder: Path) -> list[Path]:
     return [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
 
 
-def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
+def _differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
     """The names of what differs between a run and a stored one."""
     ours, changed = json.loads(json.dumps(ours)), []
     for key in {**ours, **theirs}:
         mine, other = ours.get(key), theirs.get(key)
         if isinstance(mine, dict) and isinstance(other, dict):
-            if key == FILES:  # one that has appeared since was no input then, and may be a policy's own log
-                mine = {name: mine.get(name) for name in other}
-            changed += [f"{key}.{inner}" for inner in differences(mine, other)]
+            changed += [f"{key}.{inner}" for inner in _differences(mine, other)]
         elif mine != other:
             is_hash = any(isinstance(v, dict) or (isinstance(v, str) and len(v) == 64) for v in (mine, other))
             then, now = ("the default" if v is None else reprlib.repr(v) for v in (other, mine))
@@ -129,5 +143,5 @@ def differences(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]
     return changed
 
 
-def _taken(folder: Path, reason: str) -> ValueError:
-    return ValueError(f"{folder} {reason}. Nothing was changed. Choose another folder with --out.")
+def _taken(folder: Path, reason: str, kind: type[ValueError] = ValueError) -> ValueError:
+    return kind(f"{folder} {reason}. Nothing was changed. Choose another folder with --out.")

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import json
 import os
-from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,18 +11,20 @@ import numpy as np
 
 from competing_bandits_env.checks import check_choice, is_list
 from competing_bandits_env.experiments.progress import progress_bar
-from competing_bandits_env.experiments.storage.folders import claim_folder, differences
+from competing_bandits_env.experiments.storage.folders import claim_folder
 from competing_bandits_env.experiments.storage.tables import FORMAT_VERSION, setting_columns, write_table
 from competing_bandits_env.experiments.sweeps.cells import (
-    Columns,
+    Player,
     cell_path,
     load_cell,
-    play_cell,
+    play_here,
     save_cell,
     table_rows,
 )
 from competing_bandits_env.experiments.sweeps.reading import StudyLike, load_study
+from competing_bandits_env.experiments.sweeps.resuming import replay_cells
 from competing_bandits_env.experiments.sweeps.study import Study
+from competing_bandits_env.experiments.sweeps.workdir import call_in_folder
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.market.limits import check_workers
 
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMATS = ("csv", "parquet")
-_Player = Callable[[Study, Sequence[int], int | None], Generator[tuple[int, Columns], None, None]]
 
 
 def sweep(
@@ -45,11 +45,12 @@ def sweep(
 ) -> "pd.DataFrame":
     """Play every cell of a study, write the tidy table to `out`, and return it.
 
-    Each cell is saved as it finishes. After Ctrl-C or a kill, the same call plays only the missing ones.
+    Each cell is saved as it finishes. After Ctrl-C or a kill, the same call plays only the missing ones,
+    once a few games of the finished ones have come out as before.
 
     Args:
         study: The path of a TOML study file, or a dictionary with the same keys, which may hold any policy or
-            setting that `simulate` takes.
+            setting that `simulate` takes. A file in another folder is played by a process that works there.
         out: A folder that is new, empty or this very study's. Any other is refused.
         format: `"csv"` writes results.csv, and `"parquet"` results.parquet.
         workers: Threads for each cell: by default all cores, or one on a cluster.
@@ -57,42 +58,42 @@ def sweep(
         progress: Whether to show a progress bar.
     """
     check_choice("format", format, FORMATS)
-    workers = check_workers(workers)
+    workers, folder = check_workers(workers), Path(out).absolute()
+    file = Path(study).absolute() if isinstance(study, str | os.PathLike) else None
+    if file and file.is_file() and not file.parent.samefile("."):
+        # Its paths count from its own folder, and so do any that its policies open.
+        again = functools.partial(
+            sweep, file, folder, format=format, workers=workers, scheduler=scheduler, progress=progress
+        )
+        return call_in_folder(file.parent, again)
     loaded = load_study(study)
     with needs_extra("studies"):  # now, rather than after hours of play
         import pandas  # noqa: F401
         import pyarrow  # noqa: F401
-    play: _Player = _play_here
+    play: Player = functools.partial(play_here, workers)
     if scheduler is not None:
-        from competing_bandits_env.experiments.sweeps.cluster import play_on_cluster
+        from competing_bandits_env.experiments.sweeps.cluster import check_shippable, play_on_cluster
 
-        play = functools.partial(play_on_cluster, scheduler)
-    folder = Path(out).absolute()
-    with (
-        contextlib.chdir(loaded.folder),  # a policy may open its files as it plays
-        claim_folder(
-            folder, "sweep", loaded.identity(folder), lambda old: differences(loaded.old_identity(), old)
-        ),
-    ):
+        check_shippable(loaded)
+        play = functools.partial(play_on_cluster, scheduler, workers)
+    replay = functools.partial(replay_cells, loaded, folder, play, progress)
+    with claim_folder(folder, "sweep", loaded.identity(), replay, loaded.seatings()):
         total = len(loaded.cells)
-        missing = [index for index in range(total) if not cell_path(folder, index).exists()]
+        missing = {
+            index: (cell, loaded.sizes)
+            for index, cell in enumerate(loaded.cells)
+            if not cell_path(folder, index).exists()
+        }
         with (
             progress_bar("Cells", total, progress, total - len(missing)) as bar,
-            contextlib.closing(play(loaded, missing, workers)) as played,
+            contextlib.closing(play(missing)) as played,
         ):
-            for index, columns in played if missing else ():
+            for index, columns in played:
                 save_cell(cell_path(folder, index), columns)
                 bar.advance()
         table = _gather(loaded, folder)
         write_table(table, folder / f"results.{format}")
     return table
-
-
-def _play_here(
-    study: Study, indices: Sequence[int], workers: int | None
-) -> Generator[tuple[int, Columns], None, None]:
-    for index in indices:
-        yield index, play_cell(study.cells[index], study.sizes, workers)
 
 
 def _gather(study: Study, folder: Path) -> "pd.DataFrame":

@@ -1,13 +1,11 @@
 """Reading a study from a file or a dictionary. All of it is checked before any game is played."""
 
-import contextlib
 import itertools
 import math
 import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from competing_bandits_env.checks import (
@@ -54,15 +52,13 @@ StudyLike = str | os.PathLike[str] | Mapping[str, Any]
 
 
 def load_study(study: StudyLike) -> Study:
-    """Read a TOML file, whose paths count from its own folder, or a dictionary with the same keys."""
+    """Read a TOML file, or a dictionary with the same keys. Paths in it count from the working folder."""
     if isinstance(study, Mapping):
         return _build(study)
     if not isinstance(study, str | os.PathLike):
         raise refusal("study", study, "the path of a TOML file, or a dictionary")
     with blaming(str(study)):
-        keys = _parse(read_text(study))
-        with contextlib.chdir(Path(study).parent):
-            return _build(keys)
+        return _build(_parse(read_text(study)))
 
 
 def _parse(text: str) -> dict[str, Any]:
@@ -104,7 +100,7 @@ def _build(keys: Mapping[str, Any]) -> Study:
         limits.check_size(
             f"With per_game, {n_rows:,} rows", n_rows * each, "Lower n_games, or split the study."
         )
-    study = Study(cells, sizes, Path.cwd(), roster.written)
+    study = Study(cells, sizes)
     for rule in {
         rule for cell in cells for rule in (cell.config.choice, cell.config.reputation) if callable(rule)
     }:

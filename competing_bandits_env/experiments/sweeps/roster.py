@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from competing_bandits_env.checks import blaming, check_names, refusal
+from competing_bandits_env.experiments.storage.fingerprint import fingerprint
 from competing_bandits_env.policy import BasePolicy, make_policy
 from competing_bandits_env.policy.families import family_of
 from competing_bandits_env.usercode.functions import with_options
@@ -19,7 +20,6 @@ class Roster:
 
     def __init__(self, axes: Mapping[str, Mapping[str, list[Any]]]) -> None:
         self.policies: list[BasePolicy] = []
-        self.written: dict[str, tuple[Any, dict[str, Any]]] = {}
         self._axes, self._labels = axes, set[str]()
         self._made: dict[str, list[Variant]] = {}
 
@@ -31,7 +31,8 @@ class Roster:
                 key, entry, 'a policy, such as "file.py:name" or {policy = "greedy", ties = "first"}'
             )
         name = os.fspath(name).strip() if isinstance(name, str | os.PathLike) else name
-        known_as = repr((name if isinstance(name, str) else id(name), options))
+        # The text of a large array or a network leaves out its numbers.
+        known_as = repr((name if isinstance(name, str) else id(name), options, fingerprint(options)))
         if known_as not in self._made:
             with blaming(key):
                 self._made[known_as] = self._make(name, options)
@@ -48,7 +49,6 @@ class Roster:
         base = policy.label if policy.label in self._axes else policy.label.partition("(")[0]
         self._labels.add(base)
         if not (axes := self._axes.get(base)):
-            self.written[policy.label] = name, options
             return [(policy, {})]
         points = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
         variants = [self._variant(name, options, base, point, point) for point in points]

@@ -4,11 +4,10 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from competing_bandits_env.experiments.storage import version_1
 from competing_bandits_env.experiments.storage.fingerprint import describe_market, describe_policies
+from competing_bandits_env.experiments.storage.replay import sample_size, users_code
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy
 
@@ -25,6 +24,10 @@ class Cell:
     def labels(self) -> list[str]:
         return [firm.label for firm in self.firms]
 
+    @property
+    def users_code(self) -> list[str]:
+        return users_code(self.firms, self.config)
+
 
 class Sizes(NamedTuple):
     n_games: int
@@ -35,20 +38,20 @@ class Sizes(NamedTuple):
     def described(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if name != "details" or value}
 
+    def sample(self, config: MarketConfig) -> "Sizes":
+        """For playing only a cell's first games."""
+        return Sizes(min(self.n_games, sample_size(config)), self.seed, per_game=True, details=False)
+
 
 @dataclass(frozen=True)
 class Study:
-    """Its cells, in order.
-
-    Attributes:
-        folder: Where its paths count from.
-        written: For each label, the name and the options that the policy was written with.
-    """
+    """Its cells, in order. No two of its policies have one label."""
 
     cells: list[Cell]
     sizes: Sizes
-    folder: Path
-    written: Mapping[str, tuple[Any, dict[str, Any]]]
+
+    def seatings(self) -> list[tuple[MarketConfig, list[str]]]:
+        return [(cell.config, cell.labels) for cell in self.cells]
 
     def appearances(self) -> dict[str, tuple[BasePolicy, dict[MarketConfig, None]]]:
         """Each label's policy, and the markets that it plays."""
@@ -58,9 +61,9 @@ class Study:
                 found.setdefault(firm.label, (firm, {}))[1][cell.config] = None
         return found
 
-    def identity(self, out: Path) -> dict[str, Any]:
-        """All that decides the results. Each setting's values are listed, so that a refusal can name it."""
-        markets = {config: describe_market(config, out) for config in {cell.config: 0 for cell in self.cells}}
+    def identity(self) -> dict[str, Any]:
+        """All that can be stated of it. Each setting's values are listed, so that a refusal can name it."""
+        markets = {config: describe_market(config) for config in {cell.config: 0 for cell in self.cells}}
         texts = {config: json.dumps(described, sort_keys=True) for config, described in markets.items()}
         digest = hashlib.sha256()
         for cell in self.cells:
@@ -69,16 +72,7 @@ class Study:
         for name, value in (item for described in markets.values() for item in described.items()):
             settings.setdefault(name, {})[repr(value)] = value
         return self.sizes.described() | {
-            "policies": describe_policies((policy for policy, _ in self.appearances().values()), out),
+            "policies": describe_policies(policy for policy, _ in self.appearances().values()),
             "settings": {name: list(values.values()) for name, values in settings.items()},
             "cells": digest.hexdigest(),
         }
-
-    def old_identity(self) -> dict[str, Any]:
-        """The same, as a folder in format 1 holds it."""
-        policies = {
-            label: version_1.fingerprint(policy, *self.written.get(label, (None, {})), markets)
-            for label, (policy, markets) in self.appearances().items()
-        }
-        cells = version_1.cells([cell.config for cell in self.cells], [cell.labels for cell in self.cells])
-        return self.sizes.described() | {"policies": policies} | cells
