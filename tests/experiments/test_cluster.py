@@ -21,6 +21,13 @@ def fatal(firm):
 """
 
 
+def local_cluster(folder, n_workers):
+    loopback = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": folder / "dask"}
+    # A scheduler serves its status even with no dashboard. Keep that on a free loopback port.
+    status_server = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(n_workers=n_workers, threads_per_worker=1, scheduler_kwargs=status_server, **loopback)
+
+
 def test_results_are_identical_though_a_worker_is_killed(tmp_path):
     fuse = tmp_path / "fuse"
     (tmp_path / "fatal.py").write_text(FATAL_POLICY.format(fuse=str(fuse)))
@@ -31,15 +38,38 @@ def test_results_are_identical_though_a_worker_is_killed(tmp_path):
     }
     sweep(study, tmp_path / "here")
     fuse.touch()
-    loopback = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path / "dask"}
-    # A scheduler serves its status even with no dashboard. Keep that on a free loopback port.
-    status_server = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, scheduler_kwargs=status_server, **loopback
-    ) as workers:
+    with local_cluster(tmp_path, 2) as workers:
         sweep(study, tmp_path / "there", scheduler=workers.scheduler_address)
     assert not fuse.exists()
     assert (tmp_path / "there/results.csv").read_bytes() == (tmp_path / "here/results.csv").read_bytes()
+
+
+def test_a_worker_never_plays_with_another_file(tmp_path, monkeypatch):
+    def reader(firm):
+        with open("arm.txt") as file:  # noqa: PTH123
+            return int(file.read())
+
+    study = {
+        "lineups": [[reader]],
+        "n_games": 2,
+        "settings": {"instance": [0, 1]},
+        "grid": {"horizon": [5, 6]},
+    }
+    here, there = tmp_path / "here", tmp_path / "there"
+    here.mkdir()
+    there.mkdir()
+    (here / "arm.txt").write_text("1")
+    monkeypatch.chdir(there)
+    with local_cluster(tmp_path, 1) as workers:
+        monkeypatch.chdir(here)
+        with pytest.raises(ValueError, match=r"cannot find 'arm\.txt'"):
+            sweep(study, "out", scheduler=workers.scheduler_address)
+        (there / "arm.txt").write_text("0")
+        with pytest.raises(ValueError, match=r"plays other games than this machine with policies\.reader"):
+            sweep(study, "out", scheduler=workers.scheduler_address)
+        (there / "arm.txt").write_text("1")
+        for _ in range(2):  # the second time, the workers replay
+            assert sweep(study, "out", scheduler=workers.scheduler_address).total_reward.tolist() == [5, 6]
 
 
 def test_an_absent_scheduler_is_named(tmp_path, monkeypatch):
@@ -53,4 +83,4 @@ def test_an_absent_scheduler_is_named(tmp_path, monkeypatch):
 
 def test_a_worker_with_another_release_refuses():
     with pytest.raises(ValueError, match="Install the same release"):
-        cluster._play(b"", "0.0.0", None, {})
+        cluster._play(b"", "0.0.0", None, 1)

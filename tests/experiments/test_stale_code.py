@@ -71,14 +71,14 @@ def test_an_edited_helper_plays_at_once_and_makes_another_study(helper, name, mo
         "def mine(firm, path): return int(open('data/arm.txt').read())",
     ],
 )
-def test_files_that_are_read_in_play_count_from_the_study_and_are_fingerprinted(policy):
+def test_files_that_are_read_in_play_count_from_the_study_and_are_checked(policy):
     option = "data" if "path +" in policy else "unused"
     study = f'lineups = [[{{policy = "firm.py:mine", path = "{option}"}}]]\nn_games = 1\n'
     study += "[settings]\ninstance = [0, 1]\nhorizon = 5"
     write({"study/firm.py": policy, "study/s.toml": study, "study/data/arm.txt": "1", "data/arm.txt": "0"})
     assert sweep("study/s.toml", "out").total_reward[0] == 5
     write({"study/data/arm.txt": "0"})
-    with pytest.raises(ValueError, match=r"files\.data"):
+    with pytest.raises(ValueError, match=r"policies\.mine.*cell 0 now gives other games"):
         sweep("study/s.toml", "out")
 
 
@@ -87,7 +87,7 @@ def test_a_policys_own_log_does_not_make_another_study():
     write({"log.txt": ""})
     for _ in range(2):
         sweep({"lineups": [["firm.py:mine"]], "n_games": 1, "settings": ONE_ARM_PAYS}, "out")
-    assert len(Path("log.txt").read_text(encoding="utf-8")) == 25
+    assert Path("log.txt").read_text(encoding="utf-8").startswith("x" * 25)
 
 
 def rival_file(arm):
@@ -125,7 +125,7 @@ def test_training_against_anything_changed_is_another_run(version):
 
 def test_a_fingerprint_is_the_same_in_every_process():
     program = """
-        import dataclasses, pathlib, numpy as np, torch
+        import dataclasses, numpy as np, torch
         from competing_bandits_env import Policy, make_policy
         from competing_bandits_env.experiments.storage.fingerprint import fingerprint
         torch.manual_seed(0)
@@ -135,7 +135,7 @@ def test_a_fingerprint_is_the_same_in_every_process():
             table: np.ndarray
             def act(self, firm): return NET(self.table) if firm.phase in {"x", "y", "z"} else len(WORDS)
         for size in (3, 4):
-            print(fingerprint(Mine(np.arange(size)), pathlib.Path("out")))
+            print(fingerprint(Mine(np.arange(size))))
     """
     printed = run_python(program)
     assert printed == run_python(program) and len(set(printed.splitlines())) == 2
@@ -150,7 +150,7 @@ def test_a_new_release_or_option_leaves_a_folder_its_studys(monkeypatch):
     sweep(study | {"policies": ["DG(ties=random)"]}, "out")
     greedy = make_policy("greedy")
     greedy.a_later_option = np.ones(3)
-    assert fingerprint(greedy, Path("out")) == manifest["policies"]["greedy"]
+    assert fingerprint(greedy) == manifest["policies"]["greedy"]
 
 
 def test_a_folder_in_use_is_refused(capsys):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from competing_bandits_env.cli import main
@@ -22,17 +23,17 @@ def test_a_byte_order_mark_and_crlf_change_nothing(tmp_path):
     (tmp_path / "windows.toml").write_text(
         EXAMPLE.read_text(encoding="utf-8"), encoding="utf-8-sig", newline="\r\n"
     )
-    assert load_study(tmp_path / "windows.toml").identity(tmp_path) == load_study(EXAMPLE).identity(tmp_path)
+    assert load_study(tmp_path / "windows.toml").identity() == load_study(EXAMPLE).identity()
 
 
 def test_paths_count_from_the_study_file(tmp_path):
     (tmp_path / "mine.py").write_text("def first(firm):\n    return 0\n")
-    (tmp_path / "study.toml").write_text('lineups = [["mine.py:first"]]\n[grid]\nexternality = ["none", 0]')
-    cells = load_study(tmp_path / "study.toml").cells
-    assert [(cell.firms[0].label, cell.config.externality) for cell in cells] == [
-        ("first", None),
-        ("first", 0),
-    ]
+    (tmp_path / "study.toml").write_text(
+        'lineups = [["mine.py:first"]]\nn_games = 2\n[grid]\nexternality = ["none", 0]'
+    )
+    assert main(["sweep", str(tmp_path / "study.toml"), "--out", str(tmp_path / "out")]) == 0
+    table = pd.read_csv(tmp_path / "out/results.csv", keep_default_na=False)
+    assert table[["policy", "externality"]].values.tolist() == [["first", ""], ["first", "0.0"]]
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,21 @@ def test_labels_stay_text_in_a_spreadsheet(label, tmp_path):
     assert (row["policy"], row["rivals"], table.policy[0]) == (f"'{label}", f"'{label}", label)
 
 
+def test_a_header_stays_text_in_a_spreadsheet(tmp_path):
+    study = {"lineups": [[{"policy": "DEG", "label": "=1+1"}]], "n_games": 2, "grid": {"=1+1.epsilon": [0.5]}}
+    assert sweep(study, tmp_path)["=1+1.epsilon"][0] == 0.5
+    assert pd.read_csv(tmp_path / "results.csv")["'=1+1.epsilon"][0] == 0.5
+
+
+def test_options_that_print_alike_are_not_taken_for_one_policy(tmp_path):
+    def pick(firm, scores):
+        return int(scores.argmax())
+
+    lineups = [[{"policy": pick, "scores": np.eye(2000)[arm]}] for arm in (4, 5)]
+    with pytest.raises(ValueError, match="2 policies have the label"):
+        sweep({"lineups": lineups, "n_games": 2}, tmp_path)
+
+
 @pytest.mark.parametrize(
     ("change", "named"),
     [
@@ -151,8 +166,7 @@ def test_an_edited_policy_is_another_study(edited, source, tmp_path, monkeypatch
         "settings": {"horizon": 5},
     }
     pd.testing.assert_frame_equal(sweep(study, "out"), sweep(study, "out"))
-    with (tmp_path / edited).open("a") as file:
-        file.write("0" if edited == "arm.txt" else "\n")
+    (tmp_path / edited).write_text("2" if edited == "arm.txt" else (tmp_path / edited).read_text() + "\n")
     with pytest.raises(ValueError, match=r"differs in: policies\.Fixed"):
         sweep(study, "out")
 

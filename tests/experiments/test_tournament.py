@@ -1,5 +1,6 @@
 import csv
 import itertools
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from competing_bandits_env.experiments.payoffs.game import PolicyGame
 from competing_bandits_env.experiments.payoffs.mixes import MixedGame
 from competing_bandits_env.experiments.payoffs.round_robin import RoundRobin, TournamentInterrupted
 from competing_bandits_env.experiments.plotting import save_figure
+from competing_bandits_env.experiments.simulation import Archive
 
 SHORT = {"horizon": 200, "seed": 4}
 COMMAND = ["tournament", "--horizon", "100", "--games", "50"]
@@ -125,6 +127,27 @@ def test_a_wrong_verdict_is_rare_where_it_is_hardest():
         truth = np.select([gains > 0.01, gains < -0.01], ["better", "worse"], "tied")
         wrong, decided = wrong + (cells.verdict != truth).any(), decided + len(cells)
     assert wrong < 0.05 * 150 and decided > 1000
+
+
+def test_the_gain_over_a_mix_allows_for_luck():
+    policies = [make_policy("random", label=str(index)) for index in range(2)]
+    table = RoundRobin(Coins([0, 0], 0), policies, 2000).play()
+    lead = abs(table.payoffs[0, 1] - 0.5)
+    # 4,000 tosses of a fair coin, and an error rate that two comparisons share.
+    luck = NormalDist().inv_cdf(1 - 0.05 / 4) * 0.5 / 4000**0.5
+    assert 0 < lead < luck / 2 and table.gain_over_mix == pytest.approx(luck - lead, abs=0.002)
+
+
+def test_two_policies_of_one_label_are_never_taken_for_one():
+    def fixed(arm):
+        return lambda firm: arm
+
+    market = {"n_games": 2, "instance": [1, 0], "horizon": 5}
+    assert tournament([fixed(0)], rivals=[fixed(0)], **market).rows == ("<lambda>",)
+    with pytest.raises(ValueError, match="2 policies have the label"):
+        tournament([fixed(0)], rivals=[fixed(1)], **market)
+    archive = Archive(MarketConfig(n_firms=1, instance=[1, 0], horizon=5), 0)
+    assert [archive.result([make_policy(fixed(arm))], 1).total_reward[0] for arm in range(2)] == [5, 0]
 
 
 def test_the_error_rate_covers_every_comparison_and_look():

@@ -46,6 +46,15 @@ def test_a_checkpoint_resumes_to_the_same_weights(stored):
         np.testing.assert_allclose(ours[name], theirs[name], atol=2e-5)
 
 
+def test_a_finished_run_keeps_its_firm_and_a_sweep_of_that_firm_goes_on(stored):
+    shutil.copy("finished-checkpoint.safetensors", "training/checkpoint.safetensors")
+    shutil.copy("firm.safetensors", "training/firm.safetensors")
+    train("training", golden.TRAINING_RIVALS, **golden.TRAINING)
+    assert Path("training/version-1/firm.safetensors").read_bytes() == Path("firm.safetensors").read_bytes()
+    shutil.copy("training/firm.safetensors", "firm.safetensors")
+    assert len(sweep("study.toml", "sweep")) == len(pd.read_csv("finished-sweep.csv"))
+
+
 def test_a_half_finished_sweep_resumes_to_the_same_table(stored):
     kept = {path: path.read_bytes() for path in Path("sweep/cells").iterdir()}
     sweep("study.toml", "sweep")

@@ -62,6 +62,17 @@ def test_a_half_finished_sweep_resumes_to_the_same_table(stored):
     pd.testing.assert_frame_equal(sweep(STUDY, "sweep"), sweep(STUDY, "anew"))
 
 
+def test_another_study_or_run_is_still_refused(stored):
+    before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+    impostor = {"policy": "greedy", "label": "gittins"}
+    for change in ({"grid": {"drift": [0.01, 0.0]}}, {"lineups": [[impostor, "greedy"]]}):
+        with pytest.raises(ValueError, match=r"differs in: (cells|policies\.gittins)"):
+            sweep(STUDY | change, "sweep")
+    with pytest.raises(ValueError, match=r"differs in: rivals\.greedy"):
+        train("training", [{"policy": "random", "label": "greedy"}], **TRAINING)
+    assert before == {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
 def test_a_benchmark_result_is_scored_alike():
     ours, theirs = benchmark("greedy", 10, suite="strategy"), BenchmarkResult.load(STORED / "benchmark.json")
     np.testing.assert_array_equal(ours.shares, theirs.shares)

@@ -1,10 +1,14 @@
+from statistics import NormalDist
+
 import pandas as pd
 import pytest
 
-from competing_bandits_agents.rl import exploitability, psro
+from competing_bandits_agents.rl import TrainedFirm, exploitability, index, psro, replies
 from competing_bandits_agents.rl.search import Search
-from competing_bandits_env import simulate
+from competing_bandits_env import MarketConfig, make_policy, simulate
 from competing_bandits_env.cli import main
+from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.policy.pools import make_pool
 
 SMALL = {"steps": 200, "horizon": 40, "n_games": 3000}
 
@@ -53,6 +57,42 @@ def test_a_population_becomes_harder_to_exploit_and_a_longer_run_trains_only_wha
     assert table.weight.sum().tolist() == pytest.approx([1, 1, 1], abs=1e-3)
     assert table.exploitability.first()[:2].tolist() == pytest.approx([early.mean, late.mean])
     assert main([*words.split(), "--seed", "1"]) == 2
+
+
+def test_a_population_can_start_from_an_earlier_runs_reply(tmp_path):
+    poor = TrainedFirm(index.imitation(6, (1, 1), 1, "private"))
+    found = {}
+    for name in ("reply-0", "earlier"):
+        poor.save(tmp_path / name / "firm.safetensors")
+        start = [tmp_path / name / "firm.safetensors"]
+        found[name] = psro(tmp_path / f"from {name}", start, iterations=2, progress=False, **SMALL)
+    assert found["reply-0"].tournament.payoffs.tolist() == found["earlier"].tournament.payoffs.tolist()
+    labels = [reply.policy.label for reply in found["reply-0"].iterations[0].exploitability.replies]
+    assert labels[0] == "reply-0 (2)"
+
+
+def test_a_reply_joins_a_population_in_which_another_policy_has_its_label(tmp_path):
+    plain = psro(tmp_path / "plain", ["random"], iterations=2, progress=False, **SMALL)
+    taken = plain.equilibrium[0].label
+    found = psro(
+        tmp_path / "run", [make_policy("random", label=taken)], iterations=2, progress=False, **SMALL
+    )
+    assert found.tournament.rows == (taken, f"{taken} (2)")
+    assert found.iterations[1].exploitability.gain == plain.iterations[1].exploitability.gain
+
+
+def test_replies_of_one_label_are_all_measured_and_share_the_error_rate():
+    mix = make_pool("greedy")
+    arena = Arena(MarketConfig(horizon=20), mix)
+
+    def measured(names):
+        found = {"firm": [make_policy(name, label="reply") for name in names]}
+        return replies.measure(found, {"firm": arena}, {"firm": mix}, 0, 20_000).replies
+
+    (alone,), together = measured(["TS", "TS"]), measured(["TS", "DEG", "ucb", "random"])
+    wider = NormalDist().inv_cdf(0.05 / 8) / NormalDist().inv_cdf(0.05 / 2)
+    assert len(together) == 4 and together[0].gain.mean == alone.gain.mean
+    assert together[0].gain.half_width / alone.gain.half_width == pytest.approx(wider, rel=0.02)
 
 
 def test_each_role_replies_to_the_others_mix(tmp_path):

@@ -29,6 +29,7 @@ def evaluate(firm: BasePolicy, arena: Arena, n_games: int) -> Evaluation:
         "shares": estimate.mean.tolist(),
         "ci95": estimate.half_width.tolist(),
         "total_reward": float(reward),
+        "market_regret": float(np.mean([result.market_regret for result in results])),
     }
 
 

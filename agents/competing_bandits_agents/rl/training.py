@@ -148,7 +148,8 @@ class _Run:
         now = judging.evaluate(TrainedFirm(self._learner.export()), self._arena, n_games)
         pairs = zip(self._arena.rivals, now["shares"], then["shares"], strict=True)
         rivals = [rival for rival, ours, theirs in pairs if not agree(ours, theirs)]
-        if not rivals and agree(now["total_reward"], then.get("total_reward", now["total_reward"])):
+        totals = then.keys() & {"total_reward", "market_regret"}
+        if not rivals and all(agree(now[name], then[name]) for name in totals):
             return []
         return [other_games(rivals or self._arena.rivals, config, "its last evaluation", "rivals")]
 

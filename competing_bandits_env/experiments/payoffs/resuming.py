@@ -10,7 +10,10 @@ from competing_bandits_env.experiments.storage import migrations
 from competing_bandits_env.experiments.storage.replay import agree, check_replayable, covering, other_games
 from competing_bandits_env.experiments.storage.tables import read_table
 
-_COLUMNS = {"policy": str, "rival": str, "total_reward": float, "n_games": int, "format_version": int}
+_MEASURES = ("regret", "total_reward", "end_of_game")
+_COLUMNS = {"policy": str, "rival": str, "n_games": int, "format_version": int} | dict.fromkeys(
+    _MEASURES, float
+)
 
 
 def replay_payoffs(plan: RoundRobin, path: Path) -> list[str]:
@@ -30,11 +33,12 @@ def replay_payoffs(plan: RoundRobin, path: Path) -> list[str]:
     # Among its like a policy serves all customers, so a change shows best there.
     cells.sort(key=lambda cell: (len(set(cell[0])), cell[1]["n_games"]))
     for profile, row in covering(cells, lambda cell: cell[0]):
-        means = [result.total_reward.mean() for result in plan.results(profile, row["n_games"])]
+        results, theirs = plan.results(profile, row["n_games"]), [row[name] for name in _MEASURES]
+        seatings = [[getattr(result, name).mean() for name in _MEASURES] for result in results]
         if not (
-            migrations.payoffs_agree(means, row["total_reward"])
+            migrations.payoffs_agree(seatings, theirs)
             if row["format_version"] == 1
-            else agree(np.mean(means), row["total_reward"])
+            else agree(np.mean(seatings, axis=0), theirs)
         ):
             firms = [plan.policies[label] for label in profile]
             return [other_games(firms, table.config, " against ".join(profile))]

@@ -141,6 +141,6 @@ def with_variances(cell: dict[str, Any], n_games: int) -> dict[str, Any]:
     return cell | {f"{name}_variance": np.nan_to_num(v / z) ** 2 * n_games for name, v in widths.items()}
 
 
-def payoffs_agree(seatings: Sequence[float], stored: float) -> bool:
+def payoffs_agree(seatings: Sequence[Sequence[float]], stored: Sequence[float]) -> bool:
     """A tournament in format 1 played each line-up in just one of its seatings."""
-    return any(agree(mean, stored) for mean in seatings)
+    return any(agree(means, stored) for means in seatings)
