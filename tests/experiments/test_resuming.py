@@ -70,10 +70,9 @@ def a_choice_rule(version):
 
 
 def a_reputation_rule(version):
-    sign = 1.0 - 2 * version
     return {
         "policies": ["greedy"],
-        "settings": {"reputation": reputation_rule(lambda review: sign * review.reward)},
+        "settings": {"reputation": reputation_rule(lambda review: abs(version - review.reward))},
     }
 
 

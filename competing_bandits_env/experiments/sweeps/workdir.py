@@ -25,7 +25,7 @@ def call_in_folder(folder: Path, call: Callable[[], Any]) -> Any:
     with tempfile.TemporaryDirectory() as scratch:
         note = Path(scratch, "call")
         note.write_bytes(pickle.dumps(call))
-        command = [sys.executable, "-P", "-m", __name__, note]
+        command = [sys.executable, "-P", "-m", __name__, str(note)]
         child = subprocess.Popen(
             command, stdin=subprocess.PIPE, cwd=folder, env=os.environ | {"PYTHONPATH": paths}
         )
@@ -56,7 +56,7 @@ def _answer(note: Path) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     threading.Thread(target=_stop_with_caller, daemon=True).start()
     try:
-        outcome = pickle.loads(note.read_bytes())(), None
+        outcome: tuple[Any, Exception | None] = pickle.loads(note.read_bytes())(), None
     except KeyboardInterrupt:
         sys.exit(1)
     except Exception as error:
