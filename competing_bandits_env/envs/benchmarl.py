@@ -49,7 +49,7 @@ class MarketTask(TaskClass):
     """Takes the keywords of `TorchRLMarketEnv`, such as `scenario`, `groups` and any setting."""
 
     def __init__(self, **settings: Any) -> None:
-        self.config = settings
+        self.config: Any = settings
         self._markets(1, 0, "cpu")  # so that a slip is refused here
 
     @property
