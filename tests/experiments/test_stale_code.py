@@ -153,6 +153,16 @@ def test_a_new_release_or_option_leaves_a_folder_its_studys(monkeypatch):
     assert fingerprint(greedy) == manifest["policies"]["greedy"]
 
 
+def test_built_in_policies_keep_the_fingerprints_that_folders_hold():
+    names = ("greedy", "DEG(epsilon=0.2)", "ucb(gamma=2)", "generalist")
+    assert [fingerprint(make_policy(name))[:8] for name in names] == [
+        "9a4dc1cd",
+        "8b9cb1ee",
+        "968cfe3b",
+        "2b3baf5a",
+    ]
+
+
 def test_a_folder_in_use_is_refused(capsys):
     def rival(firm):
         if firm.round == 0:
