@@ -164,7 +164,8 @@ def test_a_torchrl_policy_plays_as_it_did_in_a_rollout(case):
     names = sorted(groups or ["firm"])
     arms = torch.cat([rounds[name, "action"] for name in names], 2).numpy()
     served = torch.cat([rounds["next", name, "served"] for name in names], 2)[..., 0].numpy()
-    assert max(assert_same_game(firms, at, arms[at], served[at], **MARKET) for at in range(6)) > 1
+    first = env.base_env.markets.np_random_seed
+    assert max(assert_same_game(firms, first + at, arms[at], served[at], **MARKET) for at in range(6)) > 1
 
 
 @torch.no_grad()
