@@ -8,7 +8,9 @@ from torch import nn
 from torchrl.data import Composite, Unbounded
 from torchrl.envs import (
     CatFrames,
+    DTypeCastTransform,
     ExplorationType,
+    FrameSkipTransform,
     GymWrapper,
     InitTracker,
     ObservationNorm,
@@ -83,15 +85,16 @@ def assert_same_game(firms, seed, arms, served, **settings):
     return (pulls > 0).sum(axis=1).max()
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("kind", [WithCell, WithLSTM, WithValue])
 @torch.no_grad()
-def test_a_module_plays_as_it_did_among_many_learners(kind):
-    network, envs = lively(kind()), vector_env(6, **MARKET)
+def test_a_module_plays_as_it_did_among_many_learners(kind, dtype):
+    network, envs = lively(kind()).to(dtype), vector_env(6, **MARKET)
     firm = from_torch(network, envs)
     network.eval()
     (seen, _), state, rounds = envs.reset(seed=0), None, []
     for _ in range(37):
-        seen = torch.from_numpy(seen).flatten(0, 1)
+        seen = torch.from_numpy(seen).flatten(0, 1).to(dtype)
         logits, *_, state = (network(seen)[0].logits, None) if kind is WithValue else network(seen, state)
         arms = logits.argmax(1).reshape(6, 2).numpy()
         seen, _, _, _, infos = envs.step(arms)
@@ -168,6 +171,59 @@ def test_a_torchrl_policy_plays_as_it_did_in_a_rollout(case):
     assert max(assert_same_game(firms, first + at, arms[at], served[at], **MARKET) for at in range(6)) > 1
 
 
+@pytest.mark.parametrize("form", ["policy", "module", "float64"])
+@torch.no_grad()
+def test_mujoco_playground_267_a_network_behind_observation_norm_plays_scaled_or_is_refused(form):
+    network = lively(nn.Linear(38, 10, dtype=torch.float64 if form == "float64" else None))
+    policy = ProbabilisticActor(
+        TensorDictModule(network, [SEEN], [("firm", "logits")]),
+        in_keys={"logits": ("firm", "logits")},
+        out_keys=[("firm", "action")],
+        distribution_class=torch.distributions.Categorical,
+    )
+    env = TransformedEnv(TorchRLMarketEnv(6, **MARKET), ObservationNorm(-2.0, 4.0, [SEEN]))
+    if form == "float64":
+        env.append_transform(DTypeCastTransform(torch.float32, torch.float64, [SEEN]))
+    given = network if form == "module" else policy
+    with pytest.raises(ValueError, match="has ObservationNorm"):
+        from_torch(given, env)
+    firm = from_torch(given, env, normalize=lambda seen: 4 * seen - 2)
+    env.set_seed(0)
+    with set_exploration_type(ExplorationType.DETERMINISTIC):
+        rounds = env.rollout(37, policy)
+    arms, served = rounds["firm", "action"].numpy(), rounds["next", "firm", "served"][..., 0].numpy()
+    first = env.base_env.markets.np_random_seed
+    assert (
+        max(assert_same_game([firm] * 2, first + at, arms[at], served[at], **MARKET) for at in range(6)) > 1
+    )
+
+
+class Remembering(nn.Linear):
+    """Keeps what its last call made, as REINFORCE does for its update."""
+
+    def __init__(self):
+        super().__init__(38, 10)
+        self.saved = {"log_probs": []}
+
+    def forward(self, seen):
+        self.last = torch.distributions.Categorical(logits=super().forward(seen))
+        self.saved["log_probs"].append(self.last.logits[:, 0])
+        return self.last
+
+
+def test_a_module_that_keeps_its_last_distribution_plays_and_can_still_learn():
+    network, plain = lively(Remembering()), nn.Linear(38, 10)
+    plain.load_state_dict(network.state_dict())
+    network(torch.rand(3, 38))
+    ours, theirs = (
+        simulate([from_torch(each, vector_env()), "DG"], 9, **MARKET) for each in (network, plain)
+    )
+    assert (ours.regret == theirs.regret).all()
+    (kept,) = network.saved["log_probs"]
+    (kept.sum() + network.last.entropy().sum()).backward()
+    assert network.weight.grad.any()
+
+
 @torch.no_grad()
 def test_torchrls_own_recurrent_module_plays_as_it_did_through_gymnasium():
     gru = GRUModule(38, 16, in_key="observation", out_key="hidden")
@@ -229,6 +285,12 @@ def transformed(transform):
         (lambda: (actor(key="state"), TorchRLMarketEnv(2, return_state=True)), "reads state"),
         (lambda: (actor(), transformed(ObservationNorm(0.5, 2.0, [SEEN]))), "has ObservationNorm"),
         (lambda: (actor(size=76), transformed(CatFrames(2, -1, [SEEN]))), "has CatFrames"),
+        (lambda: (actor(), transformed(FrameSkipTransform(2))), "has FrameSkipTransform"),
+        (
+            lambda: (nn.Linear(38, 10), transformed(ObservationNorm(0.5, 2.0, [SEEN], [("firm", "scaled")]))),
+            "has ObservationNorm",
+        ),
+        (lambda: (nn.Linear(38, 10), GymWrapper(gymnasium.make(ID), frame_skip=2)), "has GymWrapper"),
         (lambda: (actor(), vector_env()), "needs the TorchRL environment"),
         (lambda: (actor("other"), TorchRLMarketEnv(2)), "does not act for any group"),
     ],

@@ -7,13 +7,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from competing_bandits_agents.rl.adapters.sb3 import from_sb3
+    from competing_bandits_agents.rl.adapters.torch import from_torch
     from competing_bandits_agents.rl.firm import TrainedFirm, load_firm
     from competing_bandits_agents.rl.network import EquivariantPolicy
     from competing_bandits_agents.rl.population import psro
     from competing_bandits_agents.rl.replies import exploitability
-    from competing_bandits_agents.rl.sb3_firm import from_sb3
     from competing_bandits_agents.rl.self_play import SelfPlayVecEnv
-    from competing_bandits_agents.rl.torch_firm import from_torch
     from competing_bandits_agents.rl.training import train
     from competing_bandits_env.envs.sb3 import MarketVecEnv, MultiAgentVecEnv
 
@@ -35,10 +35,10 @@ _MODULES = {
     "EquivariantPolicy": f"{__name__}.network",
     "MarketVecEnv": "competing_bandits_env.envs.sb3",
     "MultiAgentVecEnv": "competing_bandits_env.envs.sb3",
-    "from_torch": f"{__name__}.torch_firm",
+    "from_torch": f"{__name__}.adapters.torch",
     "SelfPlayVecEnv": f"{__name__}.self_play",
     "TrainedFirm": f"{__name__}.firm",
-    "from_sb3": f"{__name__}.sb3_firm",
+    "from_sb3": f"{__name__}.adapters.sb3",
     "load_firm": f"{__name__}.firm",
     "exploitability": f"{__name__}.replies",
     "psro": f"{__name__}.population",

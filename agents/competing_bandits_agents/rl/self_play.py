@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from competing_bandits_agents.rl.adapters.preprocessing import preprocessing
+from competing_bandits_agents.rl.adapters.sb3 import from_sb3
 from competing_bandits_agents.rl.firm import TrainedFirm
-from competing_bandits_agents.rl.sb3_firm import from_sb3
 from competing_bandits_env.checks import check_count, check_seed
 from competing_bandits_env.envs.base import requested_config
 from competing_bandits_env.envs.sb3 import SAME_STEP, MarketVecEnv
@@ -40,9 +41,13 @@ class SelfPlayVecEnv(MarketVecEnv):
         envs.games.seat_learners(np.tile(np.arange(n_firms), self._n_markets))
         return envs
 
-    def share(self, model: Any) -> None:
-        """Have `model`, as it learns, play the other firms of every slot. The next call must be `reset`."""
-        self._model, self._rival = model, from_sb3(model)
+    def share(self, model: Any, *, normalize: Any = None) -> None:
+        """Have `model`, as it learns, play the other firms of every slot. The next call must be `reset`.
+
+        `normalize` is as for `from_sb3`. A loaded model needs none, since it goes on to learn here.
+        """
+        normalize = preprocessing(model.get_env(), normalize)
+        self._model, self._rival = model, from_sb3(model, normalize=normalize)
         old, settings = self.envs, self.envs._arguments()
         del settings["rivals"]
         self.envs = self._markets(self._rival, settings)

@@ -6,10 +6,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from competing_bandits_agents.rl.adapters.preprocessing import preprocess
+from competing_bandits_agents.rl.adapters.wrappers import market_in
 from competing_bandits_agents.rl.forward import check_features
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.observation import without_unread_features
+from competing_bandits_env.market.observation import Layout, without_unread_features
 from competing_bandits_env.policy import BatchPolicy, FirmsView
+
+
+def observed_size(market: dict[str, Any]) -> int:
+    return Layout(market["n_arms"], market["n_rivals"], market["drift"]).size
+
+
+def noted_market(env: Any) -> dict[str, Any] | None:
+    """What the market within a wrapped environment notes on its observation space."""
+    markets = market_in(env)
+    return None if markets is None else markets._make_spaces()[0].market
 
 
 class NetworkFirm(BatchPolicy):
@@ -17,13 +29,15 @@ class NetworkFirm(BatchPolicy):
 
     Args:
         market: What the environment of its training noted on its observation space.
+        normalize: What turns the market's observations into the network's inputs, or False.
     """
 
     probed = False
     keeps_memory = True
 
-    def __init__(self, network: Any, market: dict[str, Any], deterministic: bool) -> None:
+    def __init__(self, network: Any, market: dict[str, Any], normalize: Any, deterministic: bool) -> None:
         self._network, self._market, self._deterministic = network, market, deterministic
+        self._normalize = normalize
         self.observation = "public" if market["n_rivals"] else "private"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
@@ -38,8 +52,8 @@ class NetworkFirm(BatchPolicy):
             )
         check_features(self.label, self._market["n_rivals"], self._market["drift"], config)
 
-    def _observations(self, firms: FirmsView) -> NDArray[np.float32]:
-        return without_unread_features(firms.observation, self._market)
+    def _inputs(self, firms: FirmsView) -> NDArray[Any]:
+        return preprocess(self._normalize, without_unread_features(firms.observation, self._market))
 
     def _pick(self, firms: FirmsView, chances: NDArray[Any]) -> NDArray[np.int64]:
         if self._deterministic:

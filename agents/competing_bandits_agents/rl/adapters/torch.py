@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_agents.rl.network_firm import NetworkFirm
-from competing_bandits_agents.rl.wrappers import check_wrappers, lacking, layers
+from competing_bandits_agents.rl.adapters import preprocessing
+from competing_bandits_agents.rl.adapters.base import NetworkFirm, noted_market, observed_size
+from competing_bandits_agents.rl.adapters.wrappers import market_in
 from competing_bandits_env.checks import check_choice, refusal
-from competing_bandits_env.envs.base import MarketEnvBase
 from competing_bandits_env.extras import needs_install
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy, FirmsView
@@ -28,6 +28,7 @@ def from_torch(
     env: Any = None,
     agent: str | None = None,
     *,
+    normalize: Any = None,
     deterministic: bool = True,
     first_state: Callable[[int], Any] | None = None,
 ) -> BasePolicy:
@@ -35,7 +36,7 @@ def from_torch(
 
     A recurrent network is stepped in the rounds in which it was stepped there: all of them in a multi-agent
     environment, and only its own customers' in a Gymnasium one. A network that needs more than its own
-    firm's observation is refused, and so is an environment with a wrapper that changes observations.
+    firm's observation is refused.
 
     Args:
         network: A BenchMARL `Experiment`; a TorchRL policy; or a torch module that takes observations of
@@ -44,6 +45,8 @@ def from_torch(
             state is a tensor or a tuple of them.
         env: The environment that it was trained in. An experiment has its own.
         agent: Whose policy to take, where TorchRL has one for each group or firm. By default the first.
+        normalize: What the network saw, as for `from_sb3`. It is needed if `env` has a wrapper or transform
+            that is not known to be harmless, or if your own loop changed the observations.
         deterministic: False samples from the logits, with the market's seed.
         first_state: From a number of firms, a recurrent module's state at the start. By default it gets None.
     """
@@ -51,37 +54,43 @@ def from_torch(
         network, env = network.policy, network.test_env
     if not isinstance(network, torch.nn.Module):
         raise refusal("network", network, "a torch module, a TorchRL policy or a BenchMARL Experiment")
-    markets = _markets_in(env)
-    market, own = markets._make_spaces()[0].market, _snapshot(network)
+    markets, market = market_in(env), noted_market(env)
+    if markets is None or market is None:
+        raise refusal("env", env, "the environment that the network was trained in, within this process")
+    normalize = preprocessing.preprocessing(env, normalize)
+    preprocessing.check_scaling(env, normalize)
+    own, normalize = _snapshot(network), preprocessing.checked_copy(normalize, observed_size(market))
     step: Step
     if hasattr(network, "in_keys"):
-        from competing_bandits_agents.rl.torchrl_step import TorchRLStep
+        from competing_bandits_agents.rl.adapters.torchrl import TorchRLStep
 
         agents = [f"firm_{index}" for index in range(markets.games.n_learners)]
-        step = TorchRLStep(own, env, agent and check_choice("agent", agent, agents), deterministic)
+        agent = agent and check_choice("agent", agent, agents)
+        step = TorchRLStep(own, env, agent, deterministic, market["n_arms"], _precision(own))
     else:
         step = _ModuleStep(own, first_state)
-    firm = TorchFirm(own, market, deterministic, step, markets.observation_size)
+    firm = TorchFirm(own, market, normalize, deterministic, step)
     firm.label = type(network).__name__
     return firm
 
 
-def _markets_in(env: Any) -> MarketEnvBase:
-    found = layers(env) if hasattr(env, "__dict__") else []
-    if not (found and isinstance(found[-1], MarketEnvBase)):
-        raise refusal("env", env, "the environment that the network was trained in, within this process")
-    check_wrappers(env)
-    for layer in found:
-        if type(layer).__module__.startswith("supersuit.generic_wrappers"):
-            raise lacking("a SuperSuit wrapper")
-    return found[-1]
+class _Detaching(torch.overrides.TorchFunctionMode):
+    """Lets `deepcopy` take the tensors that a forward pass left on a network, wherever they are kept."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **(kwargs or {}))
 
 
 def _snapshot(network: Any) -> Any:
-    """A copy on the CPU. Tensors that a forward pass left on the network cannot be copied as they are."""
-    kept = (value for module in network.modules() for value in vars(module).values())
-    memo = {id(value): value.detach() for value in kept if torch.is_tensor(value) and not value.is_leaf}
-    return copy.deepcopy(network, memo).cpu().eval()
+    with _Detaching():
+        return copy.deepcopy(network).cpu().eval()
+
+
+def _precision(network: Any) -> Any:
+    """The type of the inputs that it takes."""
+    return next((each.dtype for each in network.parameters() if each.is_floating_point()), torch.float32)
 
 
 class _ModuleStep:
@@ -114,10 +123,10 @@ class TorchFirm(NetworkFirm):
     """Its memory is a flag that the game has begun, and then the state's tensors."""
 
     def __init__(
-        self, network: Any, market: dict[str, Any], deterministic: bool, step: Step, size: int
+        self, network: Any, market: dict[str, Any], normalize: Any, deterministic: bool, step: Step
     ) -> None:
-        super().__init__(network, market, deterministic)
-        self._step = step
+        super().__init__(network, market, normalize, deterministic)
+        self._step, self._dtype, size = step, _precision(network), observed_size(market)
         try:
             self._shapes = self._try_out(size)
         except (RuntimeError, TypeError, ValueError, IndexError, KeyError, AttributeError) as error:
@@ -129,9 +138,10 @@ class TorchFirm(NetworkFirm):
         self.every_round = bool(self._shapes) and market["every_round"]
 
     @torch.no_grad()
-    def _try_out(self, size: int) -> list[tuple[int, tuple[int, ...]]]:
-        """Check the network. Return each state tensor's axis of firms, and the rest of its shape."""
-        seen = torch.rand(11, size, generator=torch.Generator().manual_seed(0))
+    def _try_out(self, size: int) -> list[tuple[int, tuple[int, ...], Any]]:
+        """Check the network. Return each state tensor's axis of firms, its other sizes, and its type."""
+        sample = torch.rand(11, size, generator=torch.Generator().manual_seed(0)).numpy()
+        seen = torch.tensor(preprocessing.preprocess(self._normalize, sample), dtype=self._dtype)
         (scores, state), (fewer, its_state) = self._step(seen, None), self._step(seen[:7], None)
         if getattr(scores, "shape", None) != (11, self._market["n_arms"]):
             shape = tuple(getattr(scores, "shape", ()))
@@ -142,13 +152,14 @@ class TorchFirm(NetworkFirm):
             raise ValueError(
                 "it takes the firms for a sequence. Give its recurrent layer an axis of one step"
             )
-        self._is_chances = bool((scores >= 0).all() and torch.allclose(scores.sum(1), torch.ones(11)))
+        self._is_chances = bool((scores >= 0).all() and torch.allclose(scores.sum(1), scores.new_ones(11)))
         axes = [
             [a != b for a, b in zip(one.shape, other.shape, strict=True)].index(True)
             for one, other in zip(state, its_state, strict=True)
         ]
         return [
-            (axis, tuple(each.movedim(axis, 0).shape[1:])) for axis, each in zip(axes, state, strict=True)
+            (axis, tuple(each.movedim(axis, 0).shape[1:]), each.dtype)
+            for axis, each in zip(axes, state, strict=True)
         ]
 
     def made_of(self) -> list[Any]:
@@ -161,37 +172,40 @@ class TorchFirm(NetworkFirm):
             self._deterministic,
             self.every_round,
             getattr(self._step, "agent", None),
+            preprocessing.made_of(self._normalize, observed_size(self._market)),
         ]
 
     def memory_size(self, config: MarketConfig) -> int:
-        return bool(self._shapes) + sum(int(np.prod(shape)) for _, shape in self._shapes)
+        return bool(self._shapes) + sum(int(np.prod(shape)) for _, shape, _ in self._shapes)
 
     @torch.no_grad()
     def act(self, firms: FirmsView) -> NDArray[np.int64]:
-        seen = torch.from_numpy(self._observations(firms))
+        seen = torch.as_tensor(self._inputs(firms), dtype=self._dtype)
         scores = (
             self._recur(seen, torch.from_numpy(firms.memory)) if self._shapes else self._step(seen, None)[0]
         )
         if scores.isnan().any():
             raise ValueError(f"The network of firm {self.label!r} gave NaN.")
+        scores = scores.to(torch.promote_types(scores.dtype, torch.float32))  # NumPy has no bfloat16
         return self._pick(
             firms, (scores if self._deterministic or self._is_chances else scores.softmax(1)).numpy()
         )
 
     def _recur(self, seen: Any, memory: Any) -> Any:
-        scores, begun = torch.empty(len(seen), self._market["n_arms"]), memory[:, 0] != 0
-        sizes = [int(np.prod(shape)) for _, shape in self._shapes]
-        for rows, state in ((~begun, None), (begun, memory[begun, 1:].float().split(sizes, 1))):
+        scores, begun = seen.new_empty(len(seen), self._market["n_arms"]), memory[:, 0] != 0
+        sizes = [int(np.prod(shape)) for _, shape, _ in self._shapes]
+        for rows, state in ((~begun, None), (begun, memory[begun, 1:].split(sizes, 1))):
             if rows.any():
                 tensors = state and [
-                    part.reshape(-1, *shape).movedim(0, axis).contiguous()
-                    for part, (axis, shape) in zip(state, self._shapes, strict=True)
+                    part.to(dtype).reshape(-1, *shape).movedim(0, axis).contiguous()
+                    for part, (axis, shape, dtype) in zip(state, self._shapes, strict=True)
                 ]
-                scores[rows], new = self._step(seen[rows], tensors)
+                own, new = self._step(seen[rows], tensors)
+                scores[rows] = own.to(scores.dtype)
                 parts = [
-                    each.movedim(axis, 0).flatten(1)
-                    for each, (axis, _) in zip(new, self._shapes, strict=True)
+                    each.movedim(axis, 0).reshape(len(own), -1).double()
+                    for each, (axis, *_) in zip(new, self._shapes, strict=True)
                 ]
-                memory[rows, 1:] = torch.cat(parts, 1).double()
+                memory[rows, 1:] = torch.cat(parts, 1)
         memory[:, 0] = 1
         return scores

@@ -6,10 +6,7 @@ import torch
 from tensordict import TensorDict
 from torchrl.envs import ExplorationType, set_exploration_type
 
-from competing_bandits_agents.rl.wrappers import lacking, layers
-
 _SCORES = ("logits", "probs", "action_value")
-_HARMLESS = ("InitTracker", "TensorDictPrimer", "StepCounter", "TrajCounter", "DoubleToFloat", "Compose")
 
 
 def _as_tuple(key: Any) -> tuple[str, ...]:
@@ -19,17 +16,19 @@ def _as_tuple(key: Any) -> tuple[str, ...]:
 class TorchRLStep:
     """Every firm of the tensordict gets the one firm's observation, and that firm's answer is read."""
 
-    def __init__(self, policy: Any, env: Any, agent: str | None, deterministic: bool) -> None:
+    def __init__(
+        self, policy: Any, env: Any, agent: str | None, deterministic: bool, n_arms: int, dtype: Any
+    ) -> None:
         if not hasattr(env, "fake_tensordict"):
             raise ValueError("A TorchRL policy needs the TorchRL environment that it was trained in, as env.")
-        _check_transforms(env)
         self._policy, outputs = policy, list(map(_as_tuple, policy.out_keys))
         self._group, self.agent = _seat(getattr(env, "group_map", None), outputs, agent)
         scores = [key for name in _SCORES for key in outputs if key == (*self._group, name)]
         if not scores and ((*self._group, "action") not in outputs or not deterministic):
             raise ValueError(f"This policy must write one of {(*_SCORES, 'action')}; it writes {outputs}.")
-        self._scores, self._n_arms = scores[0] if scores else None, layers(env)[-1].n_arms
+        self._scores, self._n_arms = scores[0] if scores else None, n_arms
         blank = env.fake_tensordict().exclude("next").cpu().zero_()
+        blank = blank.apply(lambda each: each.to(dtype) if each.is_floating_point() else each)
         self._blank = blank.reshape(-1)[0] if blank.batch_dims else blank
         if "state" in policy.in_keys:
             raise ValueError("This policy reads state, but a firm has only its observation.")
@@ -47,9 +46,8 @@ class TorchRLStep:
             raise ValueError(
                 f"This policy reads {', '.join(sorted(others))}, but a firm has only its observation."
             )
-        seen = torch.rand(
-            16, self._blank[self._seen_keys[0]].shape[-1], generator=torch.Generator().manual_seed(0)
-        )
+        blank = self._blank[self._seen_keys[0]]
+        seen = torch.rand(16, blank.shape[-1], generator=torch.Generator().manual_seed(0)).to(blank.dtype)
         with torch.no_grad():
             if not torch.allclose(self(seen, None)[0], self(seen, None, seen.flip(0))[0], atol=1e-6):
                 raise ValueError("This policy reads other firms' observations, which a firm cannot see.")
@@ -71,7 +69,7 @@ class TorchRLStep:
         answer = answer[:, self.agent] if self._group else answer
         if answer.dim() == 1:
             answer = torch.nn.functional.one_hot(answer, self._n_arms)
-        return answer.float(), [outputs[("next", *key)] for key in self._state_keys]
+        return answer.to(seen.dtype), [outputs[("next", *key)] for key in self._state_keys]
 
     def _with_own(self, inputs: Any, seen: Any) -> Any:
         if not self._group:
@@ -92,13 +90,3 @@ def _seat(groups: Any, outputs: list[tuple[str, ...]], agent: str | None) -> tup
     raise ValueError(
         f"This policy writes {outputs}, so it does not act for {agent or 'any group'} in {groups}."
     )
-
-
-def _check_transforms(env: Any) -> None:
-    for layer in layers(env):
-        transform = vars(layer).get("_modules", {}).get("_transform")
-        for each in () if transform is None else transform.modules():
-            name = type(each).__name__
-            keys = [*(getattr(each, "out_keys", None) or ()), *(getattr(each, "in_keys_inv", None) or ())]
-            if name not in _HARMLESS and any(_as_tuple(key)[-1] in ("observation", "action") for key in keys):
-                raise lacking(name, "Make it part of the policy, and pass the environment without it.")

@@ -1,0 +1,1 @@
+"""Making firms of networks that other libraries trained."""
