@@ -28,6 +28,7 @@ from competing_bandits_env.market.observation import OBSERVATIONS, layout_of, ob
 from competing_bandits_env.market.state import NEVER
 from competing_bandits_env.policy.games import Games
 from competing_bandits_env.policy.pools import Pool, make_pool
+from competing_bandits_env.policy.replay import check_repeatable
 from competing_bandits_env.scenarios import find_scenario
 from competing_bandits_env.usercode.pickling import Portable
 
@@ -126,6 +127,7 @@ class MarketEnvBase(Seeding):
         )
         if self._ranges:
             self._play_next(markets)
+        check_repeatable(self.games.policies, markets)
         self.reward, self.max_cycles, self.max_episode_steps = reward, max_cycles, max_episode_steps
         self.observation_size = observation_size(markets[0], observation)
         self._live, self._spec, self._n_changes = False, None, 0
@@ -177,6 +179,8 @@ class MarketEnvBase(Seeding):
                         f"{name} cannot change between episodes, because a space would change with it: it is "
                         f"{now[name]}, and would be {value}. Make a new environment."
                     )
+        if max(m.n_rounds for m in markets) > max(m.n_rounds for m in self.games.configs):
+            check_repeatable(self.games.policies, markets)  # state may leak only in the later rounds
         self.games.draw_settings_from(markets)
 
     def _what_fixes_spaces(self, config: MarketConfig) -> dict[str, Any]:

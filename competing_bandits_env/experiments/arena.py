@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from competing_bandits_env.experiments.simulation.runner import slowness
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.limits import available_cores
 from competing_bandits_env.market.memory import room_for
 from competing_bandits_env.market.observation import observation_size
-from competing_bandits_env.policy import BasePolicy, BatchPolicy, CompiledPolicy
+from competing_bandits_env.policy import BasePolicy, CompiledPolicy
 from competing_bandits_env.policy.games import Games
 from competing_bandits_env.policy.pools import Pool
 
@@ -40,14 +41,16 @@ class Arena:
         """
         config, default = self.config, MarketConfig()
         rounds = config.head_start + config.warm_start * config.n_firms / 2 + (length or config.horizon)
-        slowness = max(
-            1 if isinstance(p, CompiledPolicy) else 4 if isinstance(p, BatchPolicy) else 48
-            for p in self.rivals
-        )
         size = max(config.n_arms + config.n_firms + 12, 24) / 24
         is_restless = config.externality is not None or config.data_sharing or config.choice != "hardmax"
         extra = 3 if config.drift else 1.5 if is_restless else 1
-        return slowness * size * extra * (rounds + _SETUP_ROUNDS) / (default.n_rounds + _SETUP_ROUNDS)
+        return (
+            slowness(self.rivals)
+            * size
+            * extra
+            * (rounds + _SETUP_ROUNDS)
+            / (default.n_rounds + _SETUP_ROUNDS)
+        )
 
     def shares(
         self, candidates: Sequence[BasePolicy | Pool], seed: int, n_games: int, tie_break: bool = False

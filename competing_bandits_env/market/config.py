@@ -21,7 +21,6 @@ from competing_bandits_env.market.reputation import REPUTATION_RULES
 from competing_bandits_env.market.rules import KEEPS
 from competing_bandits_env.usercode.functions import UserFunction
 from competing_bandits_env.usercode.loading import load, split_options
-from competing_bandits_env.usercode.reach import Reach
 
 #: Settings that belong to one choice rule: name -> (that rule, the option's name, the option).
 CHOICE_SETTINGS = {
@@ -140,7 +139,7 @@ class MarketConfig:
             "data_sharing": check_number("data_sharing", self.data_sharing, 0, 1),
             "drift": check_number("drift", self.drift, 0, 1),
         }
-        if checked["loyalty"] and callable(choice) and "loyalty" not in Reach(choice).names.read:
+        if checked["loyalty"] and callable(choice) and "loyalty" not in choice.uses().fields:
             raise ValueError(
                 f"loyalty would have no effect: the choice rule {str(choice)!r} never reads market.loyalty."
             )

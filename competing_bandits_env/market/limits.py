@@ -1,7 +1,5 @@
 """The largest requests that are accepted. Each is checked before anything is allocated."""
 
-import os
-
 from competing_bandits_env.checks import check_count
 
 MAX_ARMS = 10_000
@@ -18,7 +16,10 @@ MAX_RESULT_BYTES = 8 * 10**9  # which holds MAX_GAMES games of up to five firms
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, within any quota of its container."""
+    import loky  # here, to keep it out of the package's import
+
+    return loky.cpu_count()
 
 
 def check_workers(workers: int | None) -> int | None:

@@ -71,7 +71,7 @@ def check_policy(policy: BasePolicy, config: MarketConfig) -> None:
 
 
 class Policy(BasePolicy, ABC):
-    """A policy in plain Python. Each firm of each game plays a fresh copy of it, so it may keep state."""
+    """A policy in plain Python. Each firm of each game gets a fresh one, so it may keep state on `self`."""
 
     @abstractmethod
     def act(self, firm: FirmView) -> int:

@@ -1,4 +1,4 @@
-"""Policies made from a user's function or object."""
+"""Policies made from a user's function."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.engine import prepare_draws
 from competing_bandits_env.market.state import IN_POLICY, Firm
-from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, CompiledPolicy, Policy
+from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, CompiledPolicy
 from competing_bandits_env.policy.compiled_view import FIRM
-from competing_bandits_env.policy.views import FirmsView, FirmView
+from competing_bandits_env.policy.views import FirmsView
 from competing_bandits_env.usercode.compiling import CompiledUserFunction
 from competing_bandits_env.usercode.functions import Memory, UserFunction, decorator
 
@@ -33,31 +33,15 @@ class FunctionPolicy(UserFunction, BasePolicy):
         return [*super().made_of(), self.observation]
 
 
-class PlainFunction(FunctionPolicy, Policy):
-    def act(self, firm: FirmView) -> int:
-        return self.function(firm, **self.options)
+class BatchFunction(FunctionPolicy, BatchPolicy):
+    arguments, keeps_lists = ("firms",), True
 
-
-class PlainObject(Policy):
-    """Any object with `act(firm)`, and perhaps `learn(arm, reward)`."""
-
-    def __init__(self, inner: Any) -> None:
-        self.inner, self.label = inner, type(inner).__name__
-        self.observation = "public" if getattr(inner, "observation", None) == "public" else "private"
-
-    def act(self, firm: FirmView) -> int:
-        return self.inner.act(firm)
-
-    def learn(self, arm: int, reward: int) -> None:
-        if hasattr(self.inner, "learn"):
-            self.inner.learn(arm, reward)
+    def __init__(self, function: Any, memory: Memory, observation: str, every_round: bool) -> None:
+        super().__init__(function, memory, observation)
+        self.every_round = bool(every_round)
 
     def made_of(self) -> list[Any]:
-        return [self.inner, type(self.inner)]
-
-
-class BatchFunction(FunctionPolicy, BatchPolicy):
-    arguments = ("firms",)
+        return super().made_of() + ["every_round"] * self.every_round
 
     def act(self, firms: FirmsView) -> ArrayLike:
         return self.function(firms, **self.options)
@@ -65,6 +49,7 @@ class BatchFunction(FunctionPolicy, BatchPolicy):
 
 class CompiledFunction(FunctionPolicy, CompiledUserFunction, CompiledPolicy):
     view, whole_answer = FIRM, True
+    other_forms = " A plain or a @batched policy may use any library."
 
     def entry_point(self, call: Any) -> Callable[[Firm], int]:
         def choose(firm: Firm) -> int:
@@ -87,19 +72,28 @@ class CompiledFunction(FunctionPolicy, CompiledUserFunction, CompiledPolicy):
 
 
 def batched(
-    function: Callable[..., ArrayLike] | None = None, *, memory: Memory = 0, observation: str = "private"
+    function: Callable[..., ArrayLike] | None = None,
+    *,
+    memory: Memory = 0,
+    observation: str = "private",
+    every_round: bool = False,
 ) -> Any:
     """Make a policy from a function that takes a `FirmsView` and returns one arm for each firm.
 
     Args:
         memory: How many floats of `firms.memory` each firm gets, or a function from a `MarketConfig` to that.
         observation: `"public"` adds the rivals' reputations to `firms.observation`.
+        every_round: Whether it is also asked in the rounds that go to a rival, and keeps those changes to its
+            memory. A recurrent network that was trained with a step for each round needs that.
     """
-    return decorator(BatchFunction, function, memory=memory, observation=observation)
+    return decorator(BatchFunction, function, memory=memory, observation=observation, every_round=every_round)
 
 
 def compiled(
     function: Callable[..., int] | None = None, *, memory: Memory = 0, observation: str = "private"
 ) -> Any:
-    """Make a policy from a function (firm) -> arm that Numba can compile. Its arguments are `batched`'s."""
+    """Make a policy from a function (firm) -> arm that Numba can compile.
+
+    `memory` and `observation` are as for `batched`.
+    """
     return decorator(CompiledFunction, function, memory=memory, observation=observation)

@@ -37,8 +37,8 @@ from competing_bandits_env.market.state import (
     Strategy,
 )
 from competing_bandits_env.native.table import Table
-from competing_bandits_env.policy.base import BasePolicy, CompiledPolicy, check_policy
-from competing_bandits_env.policy.drivers import make_driver
+from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, CompiledPolicy, check_policy
+from competing_bandits_env.policy.drivers import BatchDriver, PlainDriver
 from competing_bandits_env.policy.drivers.lookahead import Lookahead, can_look_ahead
 from competing_bandits_env.policy.pools import Pool
 from competing_bandits_env.policy.strategies import describe_strategy, policy_failure
@@ -79,6 +79,7 @@ class Games(Readings):
         games: A table with a row for each slot. See `market.state.Game`.
         firms: A table of shape (slots, firms). See `market.state.Firm`.
         actions: The learners' next actions, slot by slot.
+        plain: Asks all the plain policies, those of `Player`s included.
         reports: What the learners were last told. See `market.state.Report`.
     """
 
@@ -120,7 +121,8 @@ class Games(Readings):
         batch.link("pool_ends", np.cumsum([len(seat) for seat in seats], dtype=np.int64))
         self.seat_learners(0)
         self._workers = 1
-        self._drivers = {index: driver for index, p in enumerate(self.policies) if (driver := make_driver(p))}
+        self._drivers = {i: BatchDriver(p) for i, p in enumerate(self.policies) if isinstance(p, BatchPolicy)}
+        self.plain = PlainDriver(self.policies)
         self._bind()
 
     def _checked_room(self, configs: Sequence[MarketConfig]) -> Any:
@@ -167,6 +169,7 @@ class Games(Readings):
         self._n_needing_means = self.batch["n_needing_means"].data
         for driver in self._drivers.values():
             driver.bind(self.configs[0], self.columns)
+        self.plain.bind(self.configs[0], self.columns)
         self._askers = self._drivers
         share_log(self.games, self.firms)
         self.refresh_policies(described)
@@ -193,7 +196,7 @@ class Games(Readings):
         self.firms["review_params"][:] = rules["review_params"][market, None]
 
     def __getstate__(self) -> dict[str, Any]:
-        code = {name: getattr(self, name) for name in ("configs", "pools", "policies", "_drivers")}
+        code = {name: getattr(self, name) for name in ("configs", "pools", "policies", "_drivers", "plain")}
         return {name: v for name, v in vars(self).items() if name not in (*_BOUND, *code)} | {
             "code": Portable(code)
         }
@@ -204,7 +207,7 @@ class Games(Readings):
 
     def use_threads(self, workers: int) -> None:
         """Share each call among threads, unless a policy is in Python."""
-        self._workers = 1 if self._drivers else min(workers, available_cores())
+        self._workers = 1 if self._drivers or self.plain.policies else min(workers, available_cores())
         vars(self).pop("crew", None)
 
     @functools.cached_property
@@ -241,12 +244,18 @@ class Games(Readings):
 
     def start(self, seed: ArrayLike, index: ArrayLike, slots: Any = slice(None)) -> None:
         """Put game number `index` of `seed` into each of `slots`. It begins with the next `play`."""
+        self.plain.end_games()
         self.games["seed"][slots] = seed
         self.games["index"][slots] = index
         self.games["status"][slots] = NEW
 
     def play(self, stop: Callable[[], bool] | None = None) -> None:
         """Play until every game is over or waits for a learner, or until `stop()` is true."""
+        with self.plain:
+            self._play(stop)
+        self.plain.catch_up()
+
+    def _play(self, stop: Callable[[], bool] | None) -> None:
         run = self.crew.run if self._workers > 1 else functools.partial(engine.run.call, self.address)
         for calls in itertools.count():
             try:
@@ -264,17 +273,18 @@ class Games(Readings):
             return Lookahead(driver, self.configs[0], self.batch, self.games, self.firms)
         return driver
 
-    def play_until(self, last_round: int) -> None:
+    def play_until(self, last_round: int, stop: Callable[[], bool] | None = None) -> None:
         """Play games without learners up to a round. A later call goes on from there."""
         self.set_limit("last_round", last_round)
         status = self.games["status"]
         status[status == OVER] = PLAYING
-        self.play()
+        self.play(stop)
 
     def finish_step(self) -> None:
         """Complete a step for which `engine.run` left games waiting."""
-        self.answer()
-        self.play()
+        with self.plain:
+            self.answer()
+            self.play()
 
     def answer(self) -> None:
         """Supply what games wait for from Python."""
@@ -285,7 +295,10 @@ class Games(Readings):
                 self.games["first_means"][slot] = call_instance(config.instance, key, config.n_arms)
         if count := self._n_asked[0]:
             rows = self._asked[:count]
-            strategies = self.columns["strategy"][rows] if len(self._drivers) > 1 else None
+            if self.plain.policies and self.plain.act(rows.tolist()) == count:
+                return
+            is_mixed = len(self._drivers) > 1 or self.plain.policies
+            strategies = self.columns["strategy"][rows] if is_mixed else None
             for strategy, driver in self._askers.items():
                 if len(own := rows.copy() if strategies is None else rows[strategies == strategy]):
                     driver.act(own)

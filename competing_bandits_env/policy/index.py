@@ -18,8 +18,8 @@ from competing_bandits_env.native.compiler import inline, outline, unsigned
 from competing_bandits_env.native.structs import part
 from competing_bandits_env.policy.compiled_view import FIRM_WITHOUT_MEMORY
 from competing_bandits_env.policy.functions import CompiledFunction
-from competing_bandits_env.usercode.bytecode import reads_only
 from competing_bandits_env.usercode.functions import decorator
+from competing_bandits_env.usercode.inspection import reads_only
 
 HEARD, LEADER, RUNNER_UP_SCORE, SCORES = range(4)
 

@@ -13,9 +13,11 @@ from competing_bandits_env.market.state import LEARNER, NO_ARM, Firm, Game, Stra
 from competing_bandits_env.native.compiler import kernel
 from competing_bandits_env.native.structs import Struct, copy_struct, struct_at, with_length
 from competing_bandits_env.native.table import Table
-from competing_bandits_env.policy.base import check_policy
-from competing_bandits_env.policy.drivers import PlainDriver, make_driver
+from competing_bandits_env.policy.base import BatchPolicy, Policy, check_policy
+from competing_bandits_env.policy.drivers import BatchDriver
+from competing_bandits_env.policy.drivers.plain import Seat
 from competing_bandits_env.policy.registry import PolicyLike, make_policy
+from competing_bandits_env.policy.replay import check_repeatable
 from competing_bandits_env.policy.strategies import describe_strategy, policy_failure
 from competing_bandits_env.usercode.pickling import Portable
 
@@ -56,7 +58,7 @@ class Player:
     """Plays a policy as one firm of a PettingZoo or Gymnasium environment, through any number of resets.
 
     The policy plays the games that it would in `simulate`. In a round that goes to a rival it still gives an
-    arm, but keeps no trace of having been asked.
+    arm, but keeps no trace of having been asked. A plain policy is not asked then, and repeats its last arm.
 
     Args:
         policy: Anything that `make_policy` accepts.
@@ -77,12 +79,13 @@ class Player:
             raise refusal(
                 "env", env, f"a PettingZoo one, since policy {self.policy.label!r} acts in every round"
             )
-        self._driver, self._seat = make_driver(self.policy), Table(_Seat, 1)
+        self._driver = BatchDriver(self.policy) if isinstance(self.policy, BatchPolicy) else None
+        self._seat = Table(_Seat, 1)
         self._game: Any = None
         self._round = self._customers = self._answer = -1
-        self._own: Any = None  # a plain policy's copy and view
-        self._trial: Any = None
+        self._plain_seat: Seat | None = None
         self._seat_anew()
+        check_repeatable([self.policy], self._env.games.configs)
 
     def _seat_anew(self) -> None:
         config = self._env.games.config_of(0)
@@ -101,23 +104,25 @@ class Player:
         self._turn = [games.games[name].data for name in ("status", "first_server", "last_server")]
         if self._driver:
             self._driver.bind(self._config, games.columns)
+        if self._plain_seat:
+            self._plain_seat.bind(games.columns)
 
     def __getstate__(self) -> dict[str, Any]:
         bound = ("_markets", "_config", "_addresses", "_observation", "_report", "_turn")
-        code = ("policy", "_driver", "_own", "_trial")
+        code = ("policy", "_driver", "_plain_seat")
         state = {name: value for name, value in vars(self).items() if name not in bound + code}
-        own, view = self._own or (None, None)
-        return state | {"code": Portable((self.policy, self._driver, own)), "view": view}
+        return state | {"code": Portable({name: getattr(self, name) for name in code})}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        (self.policy, self._driver, own), view = state.pop("code"), state.pop("view")
-        vars(self).update(state, _own=own and (own, view), _trial=None)
+        vars(self).update(state.pop("code"), **state)
         self._bind()
 
     def act(self, observation: NDArray[np.float32], info: Mapping[str, Any]) -> int:
         """The firm's action, given the observation and info that it last received."""
         if self._game is not self._env.game or self._game is None:
             self._start_game()
+        elif self._markets is not self._env.games.markets:  # new settings may have moved the game's arrays
+            self._bind()
         _, _, round_number, customers, last_arm, _, _ = self._report.item()
         self._check_own(observation, info, (round_number, customers, last_arm))
         if round_number == self._round:
@@ -131,8 +136,9 @@ class Player:
             arm = _ask_compiled.call(*self._addresses, serves)
         except Exception as error:
             raise policy_failure(error, self.policy, self._seat["firm"][0]) from None
-        if isinstance(self._driver, PlainDriver):
-            arm = self._ask_plain(self._driver, serves, is_new)
+        if isinstance(self.policy, Policy):
+            self._plain_seat = None if is_new else self._plain_seat
+            arm = self._ask_plain(self.policy) if serves else max(last_arm, 0)
         elif self._driver:
             arms, memory = self._driver.ask(np.array([self._index]), self._seat["memory"].copy())
             arm = int(arms[0])
@@ -160,13 +166,7 @@ class Player:
                 "environment returned, unchanged."
             )
 
-    def _ask_plain(self, driver: PlainDriver, serves: bool, is_new: bool) -> int:
-        if is_new:
-            self._own, self._trial = driver.fresh_seat(self._index), None
-        if serves:
-            self._trial = None
-            return driver.ask([self._own])[0]
-        if self._trial is not None:
-            return driver.ask([self._trial], since=self._round)[0]
-        self._trial = driver.copy_of_seat(self._own)
-        return driver.ask([self._trial])[0]
+    def _ask_plain(self, policy: Policy) -> int:
+        with self._env.games.plain as driver:
+            self._plain_seat = self._plain_seat or driver.new_seat(policy, self._index)
+            return driver.ask(self._plain_seat)

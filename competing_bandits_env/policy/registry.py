@@ -12,15 +12,12 @@ from typing import Any
 from numba.extending import is_jitted
 
 from competing_bandits_env.checks import check_names, is_list, refusal, suggestion
-from competing_bandits_env.policy.base import BasePolicy
-from competing_bandits_env.policy.functions import (
-    CompiledFunction,
-    FunctionPolicy,
-    PlainFunction,
-    PlainObject,
-)
+from competing_bandits_env.policy.base import BasePolicy, Policy
+from competing_bandits_env.policy.functions import CompiledFunction, FunctionPolicy
+from competing_bandits_env.policy.plain import PlainClass, SharedPolicy, as_plain
 from competing_bandits_env.usercode.functions import UserFunction
 from competing_bandits_env.usercode.loading import load, split_options
+from competing_bandits_env.usercode.streams import borrowed_streams, seed_streams
 
 ENTRY_POINT_GROUP = "competing_bandits.policies"
 TABLE_GROUP = "competing_bandits.policy_tables"  # each a dictionary from names to classes
@@ -45,7 +42,9 @@ def policy_names() -> list[str]:
     return sorted(_installed())
 
 
-def make_policy(policy: PolicyLike, /, *, label: str | None = None, **options: Any) -> BasePolicy:
+def make_policy(
+    policy: PolicyLike, /, *, label: str | None = None, shared: bool = False, **options: Any
+) -> BasePolicy:
     """Turn any description of a policy into a policy.
 
     Args:
@@ -54,24 +53,30 @@ def make_policy(policy: PolicyLike, /, *, label: str | None = None, **options: A
             firm (`"firm.safetensors"`); a function `(firm) -> arm`; a policy or its class; an SB3 model; or
             a dictionary of `policy`, `label` and options.
         label: Its name in tables and plots.
+        shared: For a plain policy. True has this very object play every seat that it is given and every game,
+            in order and in this process, so that it can learn across games. A class is then built once.
         **options: Passed to the policy's class or function.
     """
     if isinstance(policy, Mapping) and "policy" in policy:
-        given = {**policy, **options, **({} if label is None else {"label": label})}
+        given = {"shared": shared, **policy, **options, **({} if label is None else {"label": label})}
         return make_policy(given.pop("policy"), **given)
     if isinstance(policy, str | os.PathLike):
         policy, written = _find(os.fspath(policy).strip())
-        written_label = written.pop("label", None)
+        written_label, shared = written.pop("label", None), written.pop("shared", shared)
         options, label = written | options, written_label if label is None else label
     if hasattr(policy, "predict") and not (inspect.isclass(policy) or hasattr(policy, "act")):
         policy, options = _load_named("sb3"), {"model": policy, **options}
     if hasattr(policy, "group_policies") or (hasattr(policy, "in_keys") and not hasattr(policy, "act")):
         raise ValueError("A TorchRL or BenchMARL network becomes a policy through from_torch(network, env).")
-    if inspect.isclass(policy) or isinstance(policy, _Factory):
+    if inspect.isclass(getattr(policy, "func", policy)) or isinstance(policy, _Factory):
         policy, options = _build(policy, options), {}
     made = _adapt(policy)
     if options:
         made = _with_options(made, options)
+    if shared and not made.shared:
+        if not isinstance(made, Policy):
+            raise ValueError(f"Only a plain policy can be shared, and {made.label!r} is batched or compiled.")
+        made = SharedPolicy(made)
     if label is not None:
         made = copy.copy(made)
         made.label = str(label)
@@ -118,12 +123,17 @@ def _build(factory: Callable[..., Any], options: dict[str, Any]) -> Any:
         signature.bind(**options)
     except TypeError as error:
         raise ValueError(f"Cannot build policy {name}: {error}.") from None
-    return factory(**options)
+    with borrowed_streams():
+        seed_streams(0)
+        built = _adapt(factory(**options))
+    return PlainClass(factory, options, built) if isinstance(built, Policy) else built
 
 
 def _with_options(policy: Any, options: dict[str, Any]) -> BasePolicy:
     if isinstance(policy, FunctionPolicy):
         return policy(**options)
+    if isinstance(policy, PlainClass):
+        return _build(policy.kind, policy.options | options)
     if not dataclasses.is_dataclass(policy):
         raise ValueError(
             f"Policy {policy.label!r} is already built, so it takes no options; got {', '.join(options)}."
@@ -141,10 +151,8 @@ def _adapt(policy: Any) -> BasePolicy:
         raise ValueError(f"A firm needs a policy, but {str(policy)!r} is a {policy.kind}.")
     if is_jitted(policy):
         return CompiledFunction(policy)
-    if hasattr(policy, "act"):
-        return PlainObject(policy)
-    if callable(policy):
-        return PlainFunction(policy)
+    if hasattr(policy, "act") or callable(policy):
+        return as_plain(policy)
     raise refusal(
         "A policy", policy, "a name, an import path, a function (firm) -> arm, a Policy or an SB3 model"
     )

@@ -10,10 +10,9 @@ import numpy as np
 
 from competing_bandits_env.native.compiler import CompileError, compile_now, escapes_checks, options_of
 from competing_bandits_env.native.views import View
-from competing_bandits_env.usercode.bytecode import names_in
 from competing_bandits_env.usercode.functions import UserFunction
+from competing_bandits_env.usercode.inspection import Uses, names_in, variables_of
 from competing_bandits_env.usercode.origins import is_users
-from competing_bandits_env.usercode.reach import MISSING, Reach, variable_of
 
 # Numba checks no bounds through the first, and lets the second write to a read-only array.
 _UNCHECKED = {"flat", "ctypes", "as_strided", "carray", "farray"}
@@ -33,6 +32,7 @@ class CompiledUserFunction(UserFunction):
     view: ClassVar[View]
     whole_answer: ClassVar[bool]  # whether it returns a whole number
     returns_float: ClassVar[bool] = False  # whether its entry point does
+    other_forms: ClassVar[str] = ""  # what to write if Numba cannot compile it
 
     def __init__(self, function: Any, *arguments: Any, **options: Any) -> None:
         super().__init__(function, *arguments, **options)
@@ -55,31 +55,36 @@ class CompiledUserFunction(UserFunction):
         numbers = (value for value in self.all_options().values() if _kinds(value))
         return [float(number) for value in numbers for number in np.ravel(value)]
 
+    def uses(self) -> Uses:
+        options = self._defaults | self.options
+        return Uses(self.function, options, {name: v for name, v in options.items() if not _kinds(v)})
+
     def compile(self) -> Compiled:
         """The machine code for the function, and for all that it reads, as they are now."""
-        options = self.all_options()
-        fixed = {name: value for name, value in options.items() if not _kinds(value)}
-        reach = Reach([self.function, fixed])
-        key = type(self), reach.digest, tuple(map(_kinds, options.values()))
+        options, uses = self.all_options(), self.uses()
+        key = type(self), tuple(uses.facts), tuple(map(_kinds, options.values()))
         if key not in _compiled:
-            self._check(reach)
+            self._check(uses)
             try:
-                address, owner = self._compile(options, copies=bool(reach.names.mentioned & _WRITES_UNSEEN))
+                address, owner = self._compile(options, copies=bool(uses.names & _WRITES_UNSEEN))
             except CompileError as error:
-                raise ValueError(f"Numba cannot compile the {self.kind} {self.name!r}.\n{error}") from None
-            _compiled[key] = Compiled(address, reach.names.mentioned, owner)
+                raise ValueError(
+                    f"Numba cannot compile the {self.kind} {self.name!r}. It knows your own functions, math "
+                    f"and most of NumPy, but not SciPy or other libraries.{self.other_forms}\n{error}"
+                ) from None
+            _compiled[key] = Compiled(address, uses.names, owner)
         return _compiled[key]
 
-    def _check(self, reach: Reach) -> None:
+    def _check(self, uses: Uses) -> None:
         named = f"The {self.kind} {self.name!r}"
-        if reach.generators:
+        if uses.draws:
             draws = ", ".join(f"{self.view.name}.{method}()" for method in self.view.methods)
             raise ValueError(
                 f"{named} draws from a generator that the market's seed does not fix, such as np.random. "
                 + (f"Draw from {draws}." if draws else "It must not draw at all.")
             )
-        unchecked = [variable.name for variable in reach.variables if escapes_checks(variable.get())]
-        if unchecked := [*unchecked, *(reach.names.mentioned & _UNCHECKED)]:
+        unchecked = [name for name, value in uses.values if escapes_checks(value)]
+        if unchecked := [*unchecked, *(uses.names & _UNCHECKED)]:
             raise ValueError(f"{named} uses {unchecked[0]}, in which Numba cannot check array bounds.")
 
     def _compile(self, options: dict[str, Any], copies: bool) -> tuple[int, Any]:
@@ -169,13 +174,11 @@ def _checked(value: Any, made: dict[int, Any], names: set[str] = frozenset()) ->
     made[id(value)] = dispatcher = numba.njit(
         **options | {"boundscheck": True}, no_cpython_wrapper=True, no_cfunc_wrapper=True
     )(twin)
-    for name in {path[0] for path in used.paths} | cells.keys():
-        if (held := variable_of(function, name).get()) is not MISSING:
-            held = _checked(held, made, used.mentioned)
-            if name in cells:
-                cells[name].cell_contents = held
-            else:
-                scope[name] = held
+    for name, held in variables_of(function).items():
+        if name in cells:
+            cells[name].cell_contents = _checked(held, made, used)
+        else:
+            scope[name] = _checked(held, made, used)
     for signature in signatures:
         compile_now(dispatcher, signature)
     if signatures:

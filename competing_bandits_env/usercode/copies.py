@@ -1,91 +1,88 @@
-"""Independent copies of a user's object, including the variables that it keeps outside itself.
+"""Deep copies of a user's object, and what such a copy would break."""
 
-Code finds a global, a closure or a class attribute in one fixed place. So each copy has values of its own for
-those, which are put in place for as long as it runs.
-"""
-
-import contextlib
 import copy
-import threading
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from types import FunctionType
+import gc
+import itertools
+import sys
+import weakref
+from collections.abc import Iterator
+from types import FunctionType, ModuleType
 from typing import Any
 
-from competing_bandits_env.usercode.chance import Source, reseeded
-from competing_bandits_env.usercode.reach import Reach, Variable
+import numpy as np
 
-MAX_COPIED_BYTES = 10**6
-#: Held while a copy's values stand in for the user's.
-variables_lock = threading.RLock()
+from competing_bandits_env.usercode.streams import global_streams
 
 
-@dataclass
-class Copy:
-    subject: Any
-    values: list[Any]
+class CopyError(ValueError):
+    """A deep copy would not behave as its original does. The message completes "because"."""
 
 
-class Copier:
-    """Makes and runs copies of `subject`.
+def deep_copy(value: Any, memo: dict[int, Any] | None = None) -> Any:
+    """`copy.deepcopy`, except that whatever draws from a global stream still does, as SciPy's laws do."""
+    memo = {} if memo is None else memo
+    memo |= {id(stream.generator): stream.generator for stream in global_streams().values()}
+    return copy.deepcopy(value, memo)
 
-    Args:
-        with_logs: Whether variables that the code only adds to are copied too. Otherwise they stay shared.
 
-    Attributes:
-        variables: Those that each copy has for itself.
-        large: Those that are too large to copy, and so must not change.
+def checked_copy(value: Any, memo: dict[int, Any]) -> tuple[Any, list[Any]]:
+    """A deep copy, and the originals of its parts. `memo` is `copy.deepcopy`'s.
+
+    Raises:
+        CopyError: If there is no copy, or if it would come apart.
     """
+    earlier = len(memo.get(id(memo), ()))
+    try:
+        made = deep_copy(value, memo)
+    except Exception as error:  # whatever the class of a file, a lock or a tensor chooses to raise
+        raise CopyError(f"copy.deepcopy fails on it ({str(error).strip().rstrip('.')})") from None
+    # `deepcopy` keeps each original alive in this list. NumPy's scalars are copied, though they never change.
+    parts = [part for part in memo.get(id(memo), [])[earlier:] if not isinstance(part, np.generic | np.dtype)]
+    if not {*map(id, parts)}.isdisjoint(map(id, _contents(made))):
+        raise CopyError("a lambda, inner function or bound method in it would still use the original")
+    if _views_come_apart(parts, memo):
+        raise CopyError("some of its arrays are views of others, and the copies would not be")
+    return made, parts
 
-    def __init__(self, subject: Any, with_logs: bool = False) -> None:
-        self.subject, self.reach = subject, Reach(subject)
-        self.variables: list[Variable] = []
-        self.large: list[Variable] = []
-        self._shared = {id(value): value for value in self.reach.fixtures}
-        for variable in self.reach.variables + self.reach.logs:
-            value, is_log = variable.get(), variable in self.reach.logs
-            if is_log and not with_logs:
-                self._shared[id(value)] = value
-            elif (
-                not (is_log or isinstance(value, FunctionType | type))
-                and Reach(value).size > MAX_COPIED_BYTES
-            ):
-                self._shared[id(value)] = value
-                self.large.append(variable)
-            elif (
-                variable.name in self.reach.names.rebound
-                or copy.deepcopy(value, dict(self._shared)) is not value
-            ):
-                self.variables.append(variable)
 
-    def fresh(self, seed: int) -> Copy:
-        """A copy of the subject as the user holds it, with each of its generators seeded anew."""
-        seeded = {id(old): reseeded(old, [seed, 3 + at]) for at, old in enumerate(self.reach.generators)}
-        with variables_lock:
-            return self.duplicate(Copy(self.subject, self._current()), seeded)
+def _contents(root: Any, skipped: tuple[type, ...] = ()) -> Iterator[Any]:
+    """All that an object holds. Classes, modules and a function's globals belong to everybody."""
+    seen, pending = {}, [root]
+    while pending:
+        value = pending.pop()
+        if id(value) in seen or isinstance(value, (type, ModuleType, *skipped)):
+            continue
+        seen[id(value)] = value
+        yield value
+        if isinstance(value, FunctionType):
+            pending += value.__closure__, value.__defaults__, value.__kwdefaults__
+        else:
+            pending += [value()] if type(value) is weakref.ref else gc.get_referents(value)
 
-    def duplicate(self, original: Copy, replaced: dict[int, Any] | None = None) -> Copy:
-        memo = self._shared | (replaced or {})
-        return Copy(copy.deepcopy(original.subject, memo), [copy.deepcopy(v, memo) for v in original.values])
 
-    @contextlib.contextmanager
-    def borrowing(self, sources: Sequence[Source]) -> Iterator[None]:
-        """Let copies take turns in the variables and generators, and give the user's back afterwards."""
-        with variables_lock:
-            originals, states = self._current(), [source.save() for source in sources]
-            try:
-                yield
-            finally:
-                self.enter(Copy(None, originals))
-                for source, state in zip(sources, states, strict=True):
-                    source.restore(state)
+def _views_come_apart(parts: list[Any], memo: dict[int, Any]) -> bool:
+    pairs = [(array, _as_array(memo[id(part)])) for part in parts if (array := _as_array(part)) is not None]
+    views = [pair for pair in pairs if not pair[0].flags.owndata]
+    return any(
+        view is not other and np.shares_memory(view, other) and not np.shares_memory(view_copy, other_copy)
+        for (view, view_copy), (other, other_copy) in itertools.product(views, pairs)
+    )
 
-    def _current(self) -> list[Any]:
-        return [variable.get() for variable in self.variables]
 
-    def enter(self, own: Copy) -> None:
-        for variable, value in zip(self.variables, own.values, strict=True):
-            variable.set(value)
+def _as_array(value: Any) -> Any:
+    """An array over the memory of an array or a tensor. None for anything else."""
+    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+        try:
+            return value.detach().numpy()
+        except TypeError:  # NumPy has no such layout, type or device
+            return None
+    return value if isinstance(value, np.ndarray) else None
 
-    def leave(self, own: Copy) -> None:
-        own.values = self._current()
+
+def check_optimizers(made: Any) -> None:
+    """Raise a CopyError if an optimizer's copy trains copied weights that nothing else holds."""
+    optimizer = getattr(sys.modules.get("torch.optim"), "Optimizer", ())
+    groups = [g for part in _contents(made) if isinstance(part, optimizer) for g in part.param_groups]
+    trained = {id(weights) for group in groups for weights in group["params"]}
+    if trained and not trained <= {*map(id, _contents(made, (optimizer,)))}:
+        raise CopyError("its optimizer trains a network that it does not hold, and the copy's would not")

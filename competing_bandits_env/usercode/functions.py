@@ -23,6 +23,7 @@ class UserFunction:
 
     kind: ClassVar[str]  # what errors call it
     arguments: ClassVar[tuple[str, ...]]  # those that the market passes
+    keeps_lists: ClassVar[bool] = False  # otherwise an option that is a list becomes a tuple, as Numba needs
 
     def __init__(self, function: Any, memory: Memory = 0) -> None:
         function = getattr(function, "py_func", function)
@@ -31,6 +32,7 @@ class UserFunction:
         self.function, self.name = function, getattr(function, "__name__", type(function).__name__)
         self.memory = memory if callable(memory) else check_count("memory", memory, 0, MAX_MEMORY)
         self.options: dict[str, Any] = {}
+        self._text = self.name
         parameters = list(inspect.signature(function).parameters.values())
         named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
         if len(named) == len(parameters) < len(self.arguments):
@@ -40,15 +42,17 @@ class UserFunction:
     def __call__(self, **options: Any) -> Self:
         check_names(f"{self.name} option", options, self._defaults)
         changed = copy.copy(self)
-        given = {name: tuple(value) if isinstance(value, list) else value for name, value in options.items()}
-        changed.options = {
-            name: (self.options | given)[name] for name in self._defaults if name in self.options | given
-        }
+        given = self.options | options
+        given = {name: given[name] for name in self._defaults if name in given}
+        fixed = {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
+        changed.options = given if self.keeps_lists else fixed
+        # Now, because an option may be a log that grows.
+        shown = {name: value for name, value in fixed.items() if repr(value) != repr(self._defaults[name])}
+        changed._text = with_options(self.name, shown)
         return changed
 
     def __repr__(self) -> str:
-        shown = {name: v for name, v in self.options.items() if repr(v) != repr(self._defaults[name])}
-        return with_options(self.name, shown)
+        return self._text
 
     def all_options(self) -> dict[str, Any]:
         """Every option's value, in the order of the parameters."""

@@ -56,7 +56,7 @@ def load(kind: str, path: str) -> Any:
     is_file = source.endswith(".py")
     if is_file and not Path(source).is_file():
         raise ValueError(f"{failure}: there is no file {source!r}.")
-    imports = _Imports(Path(source).resolve().parent if is_file else None)
+    imports = _Imports([str(Path(source).resolve().parent)] if is_file else [])
     try:
         with imports.in_force():
             module = imports.run(Path(source).resolve()) if is_file else importlib.import_module(source)
@@ -70,12 +70,16 @@ def load(kind: str, path: str) -> Any:
 class _Imports:
     """The user's modules for one load. While in force it is also the finder for them."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self._folders = [str(folder)] if folder else []
+    def __init__(self, folders: list[str]) -> None:
+        self._folders = folders
         self._modules: dict[str, ModuleType] = {}
         self._imported: dict[Any, ModuleType] = {}
         self.sources = hashlib.sha256()
         self.builtins = vars(builtins) | {"__import__": self._import}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy loads the same modules again."""
+        return _Imports, (self._folders,)
 
     def _import(self, name: str, scope: Any = None, _: Any = None, parts: Any = (), level: int = 0) -> Any:
         """An import statement, which may run inside a function long after the load."""

@@ -10,6 +10,7 @@ from typing import Any
 import cloudpickle
 
 from competing_bandits_env.usercode.loading import SOURCE_HASH
+from competing_bandits_env.usercode.streams import global_streams
 
 # Code that this process has packed or unpacked. Unpickling a class again would replace the methods of the
 # class that is in use here.
@@ -21,16 +22,16 @@ class Portable:
     """A pickle or a deep copy of this comes back as its contents."""
 
     def __init__(self, contents: Any) -> None:
-        self._contents = contents
+        self.contents = contents
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        return copy.deepcopy(self._contents, memo)
+        return copy.deepcopy(self.contents, memo)
 
     def __reduce__(self) -> tuple[Any, ...]:
         state, code = io.BytesIO(), io.BytesIO()
         pickler = _StatePickler(state)
-        pickler.dump(self._contents)
-        _CodePickler(code).dump(pickler.code)
+        pickler.dump(self.contents)
+        CodePickler(code).dump(pickler.code)
         _remember(code.getvalue(), pickler.code)
         return unpack, (code.getvalue(), state.getvalue())
 
@@ -52,24 +53,11 @@ def unpack(pickled_code: bytes, state: bytes) -> Any:
     return Unpickler(io.BytesIO(state)).load()
 
 
-class _StatePickler(cloudpickle.Pickler):
-    """Sets code aside."""
-
+class CodePickler(cloudpickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
-        self.code: list[Any] = []
-        self._places: dict[int, int] = {}
+        self._streams = global_streams().items()
 
-    def persistent_id(self, value: Any) -> int | None:
-        if not isinstance(value, FunctionType | type | ModuleType):
-            return None
-        if id(value) not in self._places:
-            self._places[id(value)] = len(self.code)
-            self.code.append(value)
-        return self._places[id(value)]
-
-
-class _CodePickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         # No other process could import a module that `load` has kept to itself.
         if isinstance(value, ModuleType) and SOURCE_HASH in vars(value):
@@ -79,8 +67,35 @@ class _CodePickler(cloudpickle.Pickler):
         if isinstance(value, CodeType):  # cloudpickle drops its file's name, which errors and warnings show
             make, parts = self.dispatch_table[CodeType](value)
             return _in_file, (value.co_filename, make, parts)
+        for name, stream in self._streams:
+            if value is stream.generator:  # a copy of it would escape the seed
+                return _global_generator, (name,)
         return super().reducer_override(value)
+
+
+class _StatePickler(CodePickler):
+    """Sets code aside."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.code: list[Any] = []
+        self._places: dict[int, int] = {}
+
+    def persistent_id(self, value: Any) -> int | None:
+        # A closure stays with the state, since it may hold some of it.
+        if not (
+            isinstance(value, type | ModuleType) or (type(value) is FunctionType and not value.__closure__)
+        ):
+            return None
+        if id(value) not in self._places:
+            self._places[id(value)] = len(self.code)
+            self.code.append(value)
+        return self._places[id(value)]
 
 
 def _in_file(name: str, make: Any, parts: Any) -> CodeType:
     return make(*parts).replace(co_filename=name)
+
+
+def _global_generator(name: str) -> Any:
+    return global_streams()[name].generator

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from competing_bandits_env import BatchPolicy, batched, reputation_rule
+from competing_bandits_env import batched, reputation_rule
 from competing_bandits_env.policy import games
 from competing_bandits_env.policy.drivers.batch import BatchDriver
 from support import GRID, ID
@@ -88,32 +88,15 @@ def test_copies_and_new_settings_play_alike(monkeypatch):
     assert played[0] == played[1]
 
 
-def test_a_policy_that_keeps_anything_is_asked_only_about_real_states(asked, monkeypatch):
-    log = []
-
+def test_a_policy_that_has_memory_is_asked_only_about_real_states(asked, monkeypatch):
     @batched(memory=1)
     def counts_losses(firms):
         firms.memory[:, 0] += firms.last_reward == 0
         return (greedy(firms) + (firms.memory[:, 0] % 7 == 0)) % 10
 
-    @batched
-    def logs(firms):
-        log.extend(firms.round)
-        return greedy(firms)
-
-    class Tallies(BatchPolicy):
-        def __init__(self):
-            self.rows = 0
-
-        def act(self, firms):
-            self.rows += len(firms)
-            return greedy(firms)
-
     monkeypatch.setattr(games, "_STALL", 0)
-    for policy in (counts_losses, logs, Tallies, batched(lambda firms: print(firms.round) or greedy(firms))):
-        asked.clear()
-        steps(make([policy]), 25)
-        assert max(asked) <= N_ENVS
+    steps(make([counts_losses]), 25)
+    assert max(asked) <= N_ENVS
 
 
 def in_turn(firms):

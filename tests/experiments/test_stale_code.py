@@ -165,7 +165,7 @@ def test_built_in_policies_keep_the_fingerprints_that_folders_hold():
 
 def test_a_folder_in_use_is_refused(capsys):
     def rival(firm):
-        if firm.round == 0:
+        if firm.round == 0 and any(Path("run").glob("*")):  # the trial games come before the folder
             train("run", rivals=[rival], **TRAINING)
         return 0
 

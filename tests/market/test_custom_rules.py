@@ -20,7 +20,7 @@ from competing_bandits_env import (
     tournament,
 )
 from competing_bandits_env.cli import main
-from competing_bandits_env.usercode.bytecode import reads_only
+from competing_bandits_env.usercode.inspection import reads_only
 from support import ID, play_parallel, play_single
 
 BUSY = {"horizon": 80, "head_start": 5, "incumbent_keeps": "data", "entry": [0, 7, 0], "review_rate": 0.8}

@@ -3,8 +3,6 @@
 import copy
 import pickle
 import random
-import threading
-from typing import ClassVar
 
 import gymnasium
 import numba
@@ -49,132 +47,21 @@ def tidy(firm):
     return np.argmax((firm.successes + 1) / (firm.pulls + 2))
 
 
-# State outside the object.
-
-
-class ClassLevel(Policy):
-    wins, tries = np.ones(10), np.full(10, 2.0)
-
-    def act(self, firm):
-        return np.argmax(self.wins / self.tries)
-
-    def learn(self, arm, reward):
-        self.wins[arm] += reward
-        self.tries[arm] += 1
-
-
-class Inherited(ClassLevel):
-    def __init__(self):
-        self.lock = threading.Lock()  # which cannot be copied
-
-
-COUNTS = np.zeros((2, 10))
-
-
-def record(counts, firm):
-    if firm.customers:
-        counts[:, firm.last_arm] += firm.last_reward, 1
-    return np.argmax((counts[0] + 1) / (counts[1] + 2))
-
-
-def module_level(firm):
-    if firm.customers == 0:
-        COUNTS[:] = 0
-    return record(COUNTS, firm)
-
-
-def rebinding(firm):
-    global made_while_playing
-    if firm.customers == 0:
-        made_while_playing = np.zeros((2, 10))
-    return record(made_while_playing, firm)
-
-
-def closure():
-    counts = np.zeros((2, 10))
-    return lambda firm: record(counts, firm)
-
-
-def default_argument(firm, counts=np.zeros((2, 10))):  # noqa: B008
-    return record(counts, firm)
-
-
-def attribute(firm):
-    return record(attribute.counts, firm)
-
-
-attribute.counts = np.zeros((2, 10))
-
-
-class LearnsInAct:
-    def __init__(self):
-        self.counts = np.zeros((2, 10))
-
-    def act(self, firm):
-        return record(self.counts, firm)
-
-
-@pytest.mark.parametrize(
-    "policy",
-    [ClassLevel, Inherited, module_level, rebinding, closure(), default_argument, attribute, LearnsInAct],
-)
-def test_each_firm_has_its_own_state_wherever_that_is_kept(policy):
-    assert_alike_everywhere(policy, tidy)
-    assert not COUNTS.any() and (ClassLevel.wins == 1).all() and "made_while_playing" not in globals()
-
-
-def test_a_log_is_shared():
-    seen, by_round, calls = [], {}, 0
-
-    class Spy(Policy):
-        results: ClassVar = []
-
-        def act(self, firm, extra=seen):
-            nonlocal calls
-            calls += 1
-            seen.append(firm.round if firm.round else [n for n in range(2)])  # noqa: C416
-            by_round[firm.round] = firm.customers
-            extra.append(None)
-            return 0
-
-        def learn(self, arm, reward):
-            self.results.append(reward)
-
-    simulate([Spy], 3, horizon=5, warm_start=0)
-    assert (len(seen), by_round, calls, len(Spy.results)) == (30, {n: n for n in range(5)}, 15, 12)
-
-
-def test_a_large_table_is_shared_and_must_not_change():
-    table = np.zeros(10**6, int)
-    assert outcome(lambda firm: table[firm.round], "TS") == outcome(lambda firm: 0, "TS")
-
-    def tally(firm):
-        table[firm.round] += 1
-        return table[0] % 10
-
-    with pytest.raises(ValueError, match="changes table"):
-        outcome(tally)
-
-
 # Chance.
 
 
 class OwnGenerator(Policy):
     def __init__(self):
-        self.rng = np.random.default_rng(0)
+        self.rng = np.random.default_rng(np.random.randint(2**31))
 
     def act(self, firm):
         return self.rng.integers(firm.n_arms)
-
-
-GENERATOR = random.Random()
 
 
 @pytest.mark.parametrize(
     "policy",
     [
         OwnGenerator,
-        lambda firm: GENERATOR.randrange(firm.n_arms),
         lambda firm: firm.rng.integers(firm.n_arms),
         lambda firm: np.random.randint(firm.n_arms) if firm.customers != 1 else 0,
         lambda firm: random.randrange(firm.n_arms),
@@ -230,6 +117,12 @@ class KeepsRows(BatchPolicy):
         return np.full(len(firms), self.losses % firms.n_arms)
 
 
+def explores_by_one_row(firms):
+    if firms.customers[0] < 15:
+        return firms.customers % firms.n_arms
+    return firms.successes.argmax(axis=1)
+
+
 class DrawsForAll(KeepsRows):
     def act(self, firms):
         return self.rng.integers(firms.n_arms, size=len(firms))
@@ -265,12 +158,13 @@ def grows_its_memory(firm):
 @pytest.mark.parametrize(
     ("policy", "error", "message"),
     [
-        (lambda firm: np.random.default_rng().integers(2), ValueError, r"default_rng\(\) with no seed"),
+        (lambda firm: np.random.default_rng().integers(2), ValueError, "played one game twice"),
         (lambda firm, bonus: 0, ValueError, "'bonus' is an option"),
         (lambda firm: int(firm.beta(0, 1)), ValueError, "Beta draw must be above 0"),
-        (batched(lambda firms: np.random.randint(2, size=len(firms))), ValueError, "such as np.random"),
+        (batched(lambda firms: np.random.randint(2, size=len(firms))), ValueError, "draws from np.random"),
         (batched(lambda firms: firms.customers * 0 + firms.successes.sum() % 10), ValueError, "axis=1"),
         (batched(lambda firms: firms.beta(np.ones(10), 1).argmax()), ValueError, "one row for each firm"),
+        (batched(explores_by_one_row), ValueError, r"firms.customers\[0\]"),
         (KeepsRows, ValueError, "state outside firms.memory"),
         (DrawsForAll, ValueError, "two answers"),
         (compiled(lambda firm: np.random.randint(2)), ValueError, r"Draw from firm\.beta"),
@@ -388,7 +282,7 @@ def test_a_player_in_another_firms_seat_is_refused(agents, policy):
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
-@pytest.mark.parametrize("policy", ["thompson", module_level, OwnGenerator, rolling_batch])
+@pytest.mark.parametrize("policy", ["thompson", OwnGenerator, rolling_batch])
 def test_a_player_copied_with_its_environment_plays_on_alike(policy, clone):
     def play(env, player, observation, info, steps):
         for _ in range(steps):

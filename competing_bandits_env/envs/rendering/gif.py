@@ -16,6 +16,7 @@ from competing_bandits_env.market.limits import MAX_FRAMES, MAX_GAMES
 from competing_bandits_env.policy import PolicyLike
 from competing_bandits_env.policy.games import Games
 from competing_bandits_env.policy.registry import make_policies
+from competing_bandits_env.policy.replay import check_repeatable
 
 _FRAME_MS, _LAST_FRAME_MS = 120, 2500
 
@@ -40,6 +41,7 @@ def write_gif(
     config = resolve_config(config, settings, len(policies))
     # Most games are decided early, so the frames start close together.
     steps = np.linspace(0, 1, check_count("frames", frames, 1, MAX_FRAMES) + 1)[1:] ** 2
+    check_repeatable(policies, [config])
     games = Games(config, [[policy] for policy in policies], trace_every=history_step)
     games.start(check_seed(seed), check_count("game", game, 0, MAX_GAMES))
     pictures = []

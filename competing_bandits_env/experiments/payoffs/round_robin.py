@@ -16,9 +16,10 @@ from competing_bandits_env.experiments.payoffs.table import Tournament
 from competing_bandits_env.experiments.progress import progress_bar
 from competing_bandits_env.experiments.result import Result
 from competing_bandits_env.experiments.simulation import Archive, result_bytes
+from competing_bandits_env.experiments.simulation.runner import slowness
 from competing_bandits_env.market import limits
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
-from competing_bandits_env.policy import BasePolicy, BatchPolicy, Policy, PolicyLike, make_policy
+from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.base import check_policy
 from competing_bandits_env.policy.families import FAMILY_POINTS, Family, family_of
 from competing_bandits_env.policy.registry import make_policies
@@ -257,10 +258,7 @@ def _game_counts(
             )
         return (check_count("n_games", n_games, 2, limits.MAX_GAMES),) * 2
     if max_games is None:
-        slowness = max(
-            128 if isinstance(p, Policy) else 8 if isinstance(p, BatchPolicy) else 1 for p in policies
-        )
-        affordable = _ROUNDS_AT_CAP / (slowness * config.n_rounds * first)
+        affordable = _ROUNDS_AT_CAP / (slowness(policies) * config.n_rounds * first)
         return first, min(first * 2 ** int(math.log2(max(affordable, 1))), max(MOST_GAMES, first))
     cap = check_count("max_games", max_games, 2, limits.MAX_GAMES)
     return min(first, cap), cap

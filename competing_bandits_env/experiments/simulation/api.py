@@ -9,13 +9,15 @@ import numpy as np
 
 from competing_bandits_env.checks import check_count, check_names, check_seed
 from competing_bandits_env.experiments.result import Result
-from competing_bandits_env.experiments.simulation.run import CHUNK_BYTES, Run, result_bytes
+from competing_bandits_env.experiments.simulation.recording import Recording, read_games, result_bytes
+from competing_bandits_env.experiments.simulation.runner import CHUNK_BYTES, Job, play_jobs
 from competing_bandits_env.market import limits
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
-from competing_bandits_env.market.limits import available_cores, check_workers
+from competing_bandits_env.market.limits import check_workers
 from competing_bandits_env.market.trace import trace_bytes
 from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.registry import make_policies
+from competing_bandits_env.policy.replay import Replay
 
 _ARGUMENTS = ("n_games", "seed", "workers", "trajectories", "details", "config")
 
@@ -48,8 +50,8 @@ def simulate(
         firms: One policy for each firm, in any form that `make_policy` accepts.
         n_games: How many games to play.
         seed: Fixes every result. None draws a fresh seed, which the result records.
-        workers: Cores to use; all by default. It never changes a result. A batched policy runs in the
-            calling thread, and so does a plain one that prints or keeps a log.
+        workers: Cores to use. It never changes a result. Compiled policies use all by default. Plain ones use
+            other processes only if this asks for several, and what they log then stays there.
         trajectories: True keeps the course of every game, and a number keeps one point in that many rounds.
         details: Whether to keep each game's true means, and each firm's pulls and rewards for each arm.
         config: Settings to start from.
@@ -82,14 +84,20 @@ def play_games(
     details: bool = False,
 ) -> Result:
     """`simulate`, for arguments that have been checked and any stretch of a seed's games."""
-    run = Run(list(policies), config, games, seed, min(every, config.n_rounds), details)
+    every = min(every, config.n_rounds)
+    recording = Recording(config, tuple(policy.label for policy in policies), seed, games, every, details)
+    result = recording.result
     if config.externality is not None:
-        run.result = _with_oracle(run.result, functools.partial(_as_oracle, config, seed, workers, every))
+        result = _with_oracle(result, functools.partial(_as_oracle, config, seed, workers, every))
+    read = functools.partial(read_games, every=every, details=details)
+    job = Job(config, [[policy] for policy in policies], seed, games, read, every=every, details=details)
     try:
-        run.play(workers or available_cores())
+        replay = Replay(policies, config)
+        play_jobs([job], workers, recording.keep)
+        replay.confirm(seed, games, result.market_share, recording.arms_hashes)
     except KeyboardInterrupt:
-        raise Interrupted(run.result.select(run.finished.copy())) from None
-    return run.result
+        raise Interrupted(result.select(recording.finished.copy())) from None
+    return result
 
 
 def _with_oracle(result: Result, oracle: Any) -> Result:

@@ -22,8 +22,6 @@ from competing_bandits_env.policy.drivers import speculation
 from competing_bandits_env.policy.drivers.batch import BatchDriver, Rows
 from competing_bandits_env.policy.drivers.speculation import MAX_STATES, Block, Speculation
 from competing_bandits_env.policy.views import FirmColumns
-from competing_bandits_env.usercode.effects import only_computes
-from competing_bandits_env.usercode.reach import Reach
 
 _MAX_GAMES = 128  # with more, a call's own cost is small beside that of its rows
 _MAX_GAME_BYTES = 2**15  # a larger game takes longer to save than a call does
@@ -34,10 +32,7 @@ def can_look_ahead(policy: Any, configs: Sequence[MarketConfig], game_bytes: int
     """Whether a policy keeps no trace of being asked about a state that never comes."""
     if not isinstance(policy, BatchPolicy) or game_bytes > _MAX_GAME_BYTES:
         return False
-    if any(map(policy.memory_size, configs)) or policy.every_round or not policy.probed:
-        return False
-    reach = Reach(policy, exact=True)
-    return only_computes(reach) and not reach.has_own_logs
+    return policy.probed and not (policy.every_round or any(map(policy.memory_size, configs)))
 
 
 class Lookahead:

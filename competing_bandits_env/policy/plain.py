@@ -1,0 +1,132 @@
+"""The forms of a plain policy, and how each gives a firm one of its own.
+
+A class is built afresh, and anything else is deep-copied. Options are never copied.
+"""
+
+import copy
+import random
+import sys
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.policy.base import BasePolicy, Policy
+from competing_bandits_env.policy.functions import FunctionPolicy
+from competing_bandits_env.policy.views import FirmView
+from competing_bandits_env.usercode.copies import CopyError, check_optimizers, checked_copy, deep_copy
+
+
+class PlainFunction(FunctionPolicy, Policy):
+    """A function, or a bound method, `functools.partial` or other object that can be called."""
+
+    keeps_lists = True
+
+    def act(self, firm: FirmView) -> int:
+        return self.function(firm, **self.options)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        made = copy.copy(self)
+        made.function = deep_copy(self.function, memo)
+        return made
+
+
+class PlainObject(Policy):
+    """Any object with `act(firm)`, and perhaps `learn(arm, reward)`."""
+
+    def __init__(self, inner: Any) -> None:
+        self.inner, self.label = inner, type(inner).__name__
+        self.observation = "public" if getattr(inner, "observation", None) == "public" else "private"
+
+    def act(self, firm: FirmView) -> int:
+        return self.inner.act(firm)
+
+    def learn(self, arm: int, reward: int) -> None:
+        if hasattr(self.inner, "learn"):
+            self.inner.learn(arm, reward)
+
+    def made_of(self) -> list[Any]:
+        return [self.inner, type(self.inner)]
+
+
+class _Wrapper(Policy):
+    """Stands for the policy `inner`. A deep copy of it is the same object."""
+
+    def __init__(self, inner: Policy) -> None:
+        vars(self).update(inner=inner, observation=inner.observation, _label=inner.label)
+
+    inner: Policy
+
+    def act(self, firm: FirmView) -> int:
+        return self.inner.act(firm)
+
+    def learn(self, arm: int, reward: int) -> None:
+        self.inner.learn(arm, reward)
+
+    def check_market(self, config: MarketConfig) -> None:
+        self.inner.check_market(config)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in ("label", "observation"):
+            raise AttributeError(
+                f"Setting {name} here would not reach policy {self.label!r}. Give it to make_policy as an "
+                "option, or set it on an object of your own."
+            )
+        super().__setattr__(name, value)
+
+
+class PlainClass(_Wrapper):
+    """A class with its options. `inner` is an example of it, which never plays unless it is shared."""
+
+    kind: Callable[..., Any]
+    options: dict[str, Any]
+
+    def __init__(self, kind: Callable[..., Any], options: dict[str, Any], example: Policy) -> None:
+        super().__init__(example)
+        vars(self).update(kind=kind, options=options)
+
+    def made_of(self) -> list[Any]:
+        return [self.kind, self.options]
+
+
+class SharedPolicy(_Wrapper):
+    """The one object that plays all its seats and games."""
+
+    shared = True
+
+    def made_of(self) -> list[Any]:
+        return self.inner.made_of()
+
+
+def as_plain(policy: Any) -> Policy:
+    if isinstance(policy, Policy):
+        return policy
+    return PlainObject(policy) if hasattr(policy, "act") else PlainFunction(policy)
+
+
+def fresh(policy: Policy) -> Policy:
+    """What one firm plays in one game."""
+    return as_plain(policy.kind(**policy.options)) if isinstance(policy, PlainClass) else deep_copy(policy)
+
+
+def check_copyable(policy: BasePolicy) -> None:
+    """Refuse an object whose copies would not play as fresh ones do."""
+    try:
+        made, parts = checked_copy(policy, {})
+        check_optimizers(made)
+        torch_generator = getattr(sys.modules.get("torch"), "Generator", ())
+        generators = (np.random.BitGenerator, np.random.RandomState, random.Random, torch_generator)
+        if any(isinstance(part, (np.random.Generator, *generators)) for part in parts):
+            raise CopyError(
+                "it holds a random generator, whose copies would give every firm and game the same draws. "
+                "Draw from firm.rng or np.random instead, which the seed fixes"
+            )
+    except CopyError as error:
+        raise ValueError(
+            f"Policy {policy.label!r} is an object, so each firm would play a deep copy, but {error}. A "
+            "class is never copied: pass the class itself, or make_policy(TheClass, option=value)."
+        ) from None
