@@ -1,5 +1,6 @@
 """The market as a BenchMARL task."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +10,7 @@ from competing_bandits_env.envs.callers import under_construction
 from competing_bandits_env.envs.seeding import distant_seed
 from competing_bandits_env.envs.torchrl import TorchRLMarketEnv
 from competing_bandits_env.extras import needs_install
-from competing_bandits_env.usercode.reach import Reach
+from competing_bandits_env.usercode.snapshots import Snapshot
 
 with needs_install('pip install "torchrl==0.11.1" hydra-core tqdm && pip install --no-deps benchmarl'):
     from benchmarl.algorithms import QmixConfig, VdnConfig
@@ -59,7 +60,8 @@ class MarketTask(TaskClass):
         keys = sorted(self.config.keys() - {"scenario", "render_mode", "workers"})
         if others := [(key, self.config[key]) for key in keys]:
             plain = "_".join(f"{k}_{v}" if isinstance(v, str | int | float) else k for k, v in others)
-            name = "_".join([name, re.sub(r"[^\w.]", "_", plain)[:40], Reach(others).digest[:8]])
+            digest = hashlib.sha256(Snapshot(others).pickled or repr(others).encode()).hexdigest()
+            name = "_".join([name, re.sub(r"[^\w.]", "_", plain)[:40], digest[:8]])
         return name.upper()
 
     def _markets(self, num_envs: int, seed: int | None, device: Any) -> TorchRLMarketEnv:
