@@ -11,8 +11,8 @@ from pages import IMAGES, fill, table
 from competing_bandits_agents.rl import exploitability, psro
 from competing_bandits_agents.rl.classics import classic_candidates
 from competing_bandits_env import MarketConfig, make_policy, simulate
-from competing_bandits_env.experiments.arena import Arena
 from competing_bandits_env.experiments.intervals import UNIT, from_moments, interval
+from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.experiments.plotting import draw_curve, new_figure, save_figure
 from competing_bandits_env.experiments.scores import SUITE_SEED
 from competing_bandits_env.policy.games import Games
@@ -88,7 +88,7 @@ def equilibria(runs: Path) -> None:
         members = ", ".join(
             f"{policy.label} ({weight:.2f})" for policy, weight in zip(mix, mix.weights, strict=True)
         )
-        share = Arena(MarketConfig(), make_pool("greedy")).shares([mix], SUITE_SEED, N_GAMES)[:, 0]
+        share = Matchup(MarketConfig(), make_pool("greedy")).shares([mix], SUITE_SEED, N_GAMES)[:, 0]
         found.append(
             [seed, members, "{:.3f} ({:.3f} to {:.3f})".format(*fresh.gain), interval(share).text(sign="±")]
         )
@@ -115,7 +115,7 @@ def equilibria(runs: Path) -> None:
 def drift() -> None:
     config, specialist = MarketConfig(**DRIFT), make_policy("drift_specialist")
     rivals = [policy for policy in classic_candidates() if policy.names == ("discounted_index",)]
-    screened = Arena(config, Pool([specialist]), seat=1).shares(rivals, 0, 3000).mean(axis=0)
+    screened = Matchup(config, Pool([specialist]), seat=1).shares(rivals, 0, 3000).mean(axis=0)
     hardest = [rivals[at] for at in np.argsort(-screened)[:3]]
     rows = [
         [

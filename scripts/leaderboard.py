@@ -9,7 +9,7 @@ from pages import fill, table
 from competing_bandits_agents.rl import train
 from competing_bandits_agents.rl.classics import rank_classics
 from competing_bandits_env import MarketConfig, benchmark
-from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.policy.pools import make_pool
 from competing_bandits_env.scenarios import SUITES
 
@@ -33,8 +33,8 @@ def main(suite: str, runs: Path) -> None:
         }
     entries[TUNED] = {}
     for name, rival, settings, observation in SUITES[suite]:
-        arena = Arena(MarketConfig(**settings), make_pool(rival))
-        entries[TUNED][name] = rank_classics(arena, TUNING_STEPS, seed=0)[0].label
+        matchup = Matchup(MarketConfig(**settings), make_pool(rival))
+        entries[TUNED][name] = rank_classics(matchup, TUNING_STEPS, seed=0)[0].label
         if suite == "strategy":
             firm = train(
                 runs / name,

@@ -8,7 +8,7 @@ from competing_bandits_agents.rl import TrainedFirm, index, train
 from competing_bandits_agents.rl.firm import SHIPPED
 from competing_bandits_agents.rl.search import Search
 from competing_bandits_env import MarketConfig
-from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.policy.pools import make_pool
 from competing_bandits_env.scenarios import DRIFT, DRIFT_RIVAL, SCENARIOS, Scenario
 
@@ -24,8 +24,8 @@ OTHER_MARKETS = [
 
 
 def searched(markets: list[Scenario], start: TrainedFirm, steps: int, **options: Any) -> TrainedFirm:
-    arenas = [Arena(MarketConfig(**market.settings), make_pool(market.rival)) for market in markets]
-    search = Search(arenas, start, steps, seed=0, **options)
+    matchups = [Matchup(MarketConfig(**market.settings), make_pool(market.rival)) for market in markets]
+    search = Search(matchups, start, steps, seed=0, **options)
     search.learn_until(steps, lambda done: None)
     stage = {
         "steps": steps,

@@ -46,7 +46,7 @@ def small_defaults(monkeypatch):
     monkeypatch.setitem(recipe.DEFAULT_STEPS, "search", 1000)
     monkeypatch.setattr(round_robin, "MOST_GAMES", 1000)
     monkeypatch.setattr(report, "all_items", few_sections)
-    monkeypatch.setattr("competing_bandits_agents.rl.replies.measuring_games", lambda n_games, arena: 100)
+    monkeypatch.setattr("competing_bandits_agents.rl.replies.measuring_games", lambda n_games, matchup: 100)
     from competing_bandits_agents.rl import psro
 
     monkeypatch.setitem(psro.__kwdefaults__, "steps", 1000)

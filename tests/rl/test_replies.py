@@ -7,7 +7,7 @@ from competing_bandits_agents.rl import TrainedFirm, exploitability, index, psro
 from competing_bandits_agents.rl.search import Search
 from competing_bandits_env import MarketConfig, make_policy, simulate
 from competing_bandits_env.cli import main
-from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.policy.pools import make_pool
 
 SMALL = {"steps": 200, "horizon": 40, "n_games": 3000}
@@ -83,11 +83,11 @@ def test_a_reply_joins_a_population_in_which_another_policy_has_its_label(tmp_pa
 
 def test_replies_of_one_label_are_all_measured_and_share_the_error_rate():
     mix = make_pool("greedy")
-    arena = Arena(MarketConfig(horizon=20), mix)
+    matchup = Matchup(MarketConfig(horizon=20), mix)
 
     def measured(names):
         found = {"firm": [make_policy(name, label="reply") for name in names]}
-        return replies.measure(found, {"firm": arena}, {"firm": mix}, 0, 20_000).replies
+        return replies.measure(found, {"firm": matchup}, {"firm": mix}, 0, 20_000).replies
 
     (alone,), together = measured(["TS", "TS"]), measured(["TS", "DEG", "ucb", "random"])
     wider = NormalDist().inv_cdf(0.05 / 8) / NormalDist().inv_cdf(0.05 / 2)

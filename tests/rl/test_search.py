@@ -9,7 +9,7 @@ from competing_bandits_agents.rl.classics import classic_candidates, rank_classi
 from competing_bandits_agents.rl.search import Search
 from competing_bandits_env import MarketConfig, make_policy, simulate
 from competing_bandits_env.cli import main
-from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.experiments.matchup import Matchup, Trial, forecasts
 from competing_bandits_env.policy.pools import make_pool
 
 TINY = {"steps": 300, "eval_every": 100, "eval_games": 20, "horizon": 40, "progress": False}
@@ -45,9 +45,9 @@ def test_a_search_improves_a_poor_firm_and_says_how_it_compares(tmp_path, capsys
     ],
 )
 def test_the_comparison_names_the_winner(firm, classic, sentence):
-    arena = Arena(MarketConfig(horizon=50), make_pool("thompson"))
+    matchup = Matchup(MarketConfig(horizon=50), make_pool("thompson"))
     assert sentence in judging.describe_comparison(
-        judging.compare(make_policy(firm), make_policy(classic), arena, 100)
+        judging.compare(make_policy(firm), make_policy(classic), matchup, 100)
     )
 
 
@@ -114,22 +114,22 @@ def test_more_steps_extend_a_run_and_anything_else_is_another_run(tmp_path):
             train(tmp_path, **TINY | {"steps": 500} | change)
 
 
-def test_an_arena_plays_the_games_of_simulate_and_forecasts_from_their_start():
+def test_a_matchup_plays_the_games_of_simulate_and_forecasts_from_their_start():
     config, firm = MarketConfig(horizon=400, head_start=5, n_firms=3), make_policy("bayes_index")
-    arena = Arena(config, make_pool("greedy"), seat=1)
+    matchup = Matchup(config, make_pool("greedy"), seat=1)
     result = simulate(["greedy", firm, "greedy"], 1100, seed=3, config=config, trajectories=True)
     np.testing.assert_array_equal(
-        arena.shares([make_policy("random"), firm], 3, 1100)[:, 1], result.market_share[:, 1]
+        matchup.shares([make_policy("random"), firm], 3, 1100)[:, 1], result.market_share[:, 1]
     )
     rounds, shares = list(result.trajectories.rounds), result.trajectories.share[..., 1]
     early, late = (shares[:, rounds.index(25 + length)] * length for length in (75, 100))
-    forecast = arena.forecast(make_pool(firm), 3, range(1100), 100)
+    forecast = forecasts([Trial(matchup, make_pool(firm), 3, range(1100), 100)])[0]
     np.testing.assert_allclose(forecast, (late + (late - early) * 12) / 400, atol=1e-5)
 
 
 def test_tuning_finds_that_a_firm_must_forget_under_drift():
     config = MarketConfig(drift=0.03, window=20, horizon=150)
-    assert rank_classics(Arena(config, make_pool("greedy")), 100, 0)[0].label.startswith("discounted_index")
+    assert rank_classics(Matchup(config, make_pool("greedy")), 100, 0)[0].label.startswith("discounted_index")
 
 
 def test_each_classics_label_makes_it_again():

@@ -6,7 +6,7 @@ import pytest
 
 from competing_bandits_agents.rl import judging, storage, train
 from competing_bandits_env import MarketConfig, make_policy
-from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.policy.pools import make_pool
 
 TINY = {"steps": 300, "eval_games": 20, "horizon": 40, "progress": False}
@@ -22,9 +22,9 @@ def test_the_rivals_teach_a_firm_unless_it_plays_itself(self_play, tmp_path):
 
 
 def test_the_last_comparison_is_not_on_the_games_that_chose_the_firm():
-    arena, firm = Arena(MarketConfig(horizon=50), make_pool("thompson")), make_policy("greedy")
-    comparison = judging.compare(firm, firm, arena, 500)
-    (evaluated,) = judging.evaluate(firm, arena, comparison["n_games"])["shares"]
+    matchup, firm = Matchup(MarketConfig(horizon=50), make_pool("thompson")), make_policy("greedy")
+    comparison = judging.compare(firm, firm, matchup, 500)
+    (evaluated,) = judging.evaluate(firm, matchup, comparison["n_games"])["shares"]
     assert 1e-6 < abs(comparison["share"] - evaluated) < 0.05
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.policy import BasePolicy, make_policy
 from competing_bandits_env.policy.base import check_policy
 
@@ -49,19 +49,19 @@ def classic_candidates() -> list[BasePolicy]:
     return list({policy.label: policy for policy in policies}.values())
 
 
-def rank_classics(arena: Arena, steps: float, seed: int) -> list[BasePolicy]:
+def rank_classics(matchup: Matchup, steps: float, seed: int) -> list[BasePolicy]:
     """The classics, best first, by successive halving (Jamieson and Talwalkar, 2016).
 
     Each round plays new games, and a third of the candidates go on. `steps` is the cost of all rounds, in
     default games. If that is too little for every candidate, only the likeliest take part.
     """
-    budget = steps / _ROUNDS / arena.cost()
-    ranking = [policy for policy in classic_candidates() if _can_play(policy, arena)]
+    budget = steps / _ROUNDS / matchup.cost()
+    ranking = [policy for policy in classic_candidates() if _can_play(policy, matchup)]
     ranking = ranking[: max(int(budget / _LEAST_GAMES), _FEWEST)]
     totals, left, rng = np.zeros(len(ranking)), len(ranking), np.random.default_rng([seed, 1])
     while left > 1:
         n_games = max(int(budget / left), _LEAST_GAMES)
-        totals = totals[:left] + arena.shares(ranking[:left], int(rng.integers(2**33)), n_games, True).sum(
+        totals = totals[:left] + matchup.shares(ranking[:left], int(rng.integers(2**33)), n_games, True).sum(
             axis=0
         )
         order = np.argsort(-totals, kind="stable")
@@ -69,9 +69,9 @@ def rank_classics(arena: Arena, steps: float, seed: int) -> list[BasePolicy]:
     return ranking
 
 
-def _can_play(policy: BasePolicy, arena: Arena) -> bool:
+def _can_play(policy: BasePolicy, matchup: Matchup) -> bool:
     try:
-        check_policy(policy, arena.config)
+        check_policy(policy, matchup.config)
     except ValueError:
         return False
     return True

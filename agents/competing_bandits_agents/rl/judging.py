@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from competing_bandits_env.experiments.arena import Arena
 from competing_bandits_env.experiments.intervals import Interval, interval
+from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.experiments.simulation import simulate
 from competing_bandits_env.policy import BasePolicy
 
@@ -15,12 +15,12 @@ _COMPARISON_SIZE = 4  # evaluations
 Evaluation = dict[str, Any]
 
 
-def evaluate(firm: BasePolicy, arena: Arena, n_games: int) -> Evaluation:
+def evaluate(firm: BasePolicy, matchup: Matchup, n_games: int) -> Evaluation:
     """Play the same games each time, so that evaluations differ by the firm alone."""
-    config, seat = arena.config, arena.seat
-    lineups = ([firm if at == seat else rival for at in range(config.n_firms)] for rival in arena.rivals)
+    config, seat = matchup.config, matchup.seat
+    lineups = ([firm if at == seat else rival for at in range(config.n_firms)] for rival in matchup.rivals)
     results = [
-        simulate(firms, n_games, seed=_EVALUATION_SEED, workers=arena.workers, config=config)
+        simulate(firms, n_games, seed=_EVALUATION_SEED, workers=matchup.workers, config=config)
         for firms in lineups
     ]
     estimate = interval(np.transpose([result.market_share[:, seat] for result in results]))
@@ -48,9 +48,9 @@ def kept_evaluation(history: list[Evaluation], weights: list[float]) -> Evaluati
     return kept
 
 
-def compare(firm: BasePolicy, classic: BasePolicy, arena: Arena, eval_games: int) -> dict[str, Any]:
+def compare(firm: BasePolicy, classic: BasePolicy, matchup: Matchup, eval_games: int) -> dict[str, Any]:
     """Both play the same games, which neither was trained, tuned or chosen on."""
-    shares = arena.shares([firm, classic], _COMPARISON_SEED, _COMPARISON_SIZE * eval_games)
+    shares = matchup.shares([firm, classic], _COMPARISON_SEED, _COMPARISON_SIZE * eval_games)
     gain = interval(shares[:, 0] - shares[:, 1], (-1, 1))
     return {
         "classic": classic.label,

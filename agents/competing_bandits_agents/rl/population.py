@@ -13,9 +13,9 @@ from competing_bandits_agents.rl import replies
 from competing_bandits_agents.rl.recipe import REPLY_STEPS
 from competing_bandits_agents.rl.replies import Exploitability
 from competing_bandits_env.checks import check_count, check_names, check_seed
-from competing_bandits_env.experiments.arena import Arena
 from competing_bandits_env.experiments.intervals import Interval
 from competing_bandits_env.experiments.labels import distinct_labels, free_label, is_same_policy
+from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.experiments.payoffs.resuming import replay_payoffs
 from competing_bandits_env.experiments.payoffs.round_robin import RoundRobin
 from competing_bandits_env.experiments.payoffs.table import Tournament
@@ -139,7 +139,7 @@ def psro(
         check_count("iterations", iterations, 1, MAX_ITERATIONS),
         check_count("steps", steps, 1, 10**12),
     )
-    n_games = replies.measuring_games(n_games, Arena(config, Pool(members)))
+    n_games = replies.measuring_games(n_games, Matchup(config, Pool(members)))
     archive, size = Archive(config, seed, workers), max(n_games // _TOURNAMENT_PART, 2)
     taken = distinct_labels(members)
     labels = (free_label(f"iteration {n}", taken) for n in range((iterations - 1) * len(roles)))
@@ -159,27 +159,28 @@ def psro(
                 for role, mix in zip(roles, table.mixed_equilibrium(), strict=False)
             }
             rivals = reversed(mixes.values())  # the other role's, or with one role its own
-            arenas = {
-                r.name: Arena(config, mix, r.seats[0], workers) for r, mix in zip(roles, rivals, strict=True)
+            matchups = {
+                r.name: Matchup(config, mix, r.seats[0], workers)
+                for r, mix in zip(roles, rivals, strict=True)
             }
             own_seed = int(np.random.default_rng([seed, number]).integers(2**62))
             options: Any = {"steps": steps, "seed": own_seed, "observation": observation, "progress": False}
             found = {
                 role: replies.find_replies(
-                    arena,
+                    matchup,
                     folder / f"{replies.reply_name(role)}-{number}",
                     replies.trained_member(mixes[role]),
                     **options,
                 )
-                for role, arena in arenas.items()
+                for role, matchup in matchups.items()
             }
             found = {role: [_labelled(p, members, config) for p in own] for role, own in found.items()}
-            done.append(Iteration(mixes, replies.measure(found, arenas, mixes, own_seed, n_games)))
+            done.append(Iteration(mixes, replies.measure(found, matchups, mixes, own_seed, n_games)))
             result = Population(tuple(done), table)
             _save(result, folder)
             if progress:
                 print(f"Iteration {number}: {done[-1]}", flush=True)
-            for role in arenas:
+            for role in matchups:
                 best = max(
                     (r for r in done[-1].exploitability.replies if r.role == role), key=lambda r: r.gain.mean
                 )

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from competing_bandits_env.checks import MAX_SEED, check_choice, check_count, check_names, check_number
-from competing_bandits_env.experiments.arena import Arena
+from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.experiments.storage.tables import setting_text
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.limits import MAX_GAMES
@@ -94,7 +94,7 @@ class Recipe:
 
 
 def make_recipe(
-    arena: Arena,
+    matchup: Matchup,
     method: str,
     steps: int | None,
     seed: int,
@@ -113,7 +113,7 @@ def make_recipe(
     if eval_every is None:
         eval_every = 2**20 if is_ppo else -(-steps // 6)
     if eval_games is None:
-        eval_games = 2000 if is_ppo else round(min(max(min(steps / 20, 5000) / arena.cost(), 250), 5000))
+        eval_games = 2000 if is_ppo else round(min(max(min(steps / 20, 5000) / matchup.cost(), 250), 5000))
     return Recipe(
         method,
         steps,
@@ -122,7 +122,7 @@ def make_recipe(
         check_count("eval_games", eval_games, 2, MAX_GAMES // 4),
         self_play,
         check_choice("observation", observation, OBSERVATIONS),
-        arena.seat,
+        matchup.seat,
         {name: _check_hyperparameter(name, value) for name, value in {**DEFAULT_PPO, **ppo}.items()},
     )
 

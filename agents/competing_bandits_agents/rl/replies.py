@@ -12,9 +12,9 @@ import numpy as np
 from competing_bandits_agents.rl.firm import TrainedFirm
 from competing_bandits_agents.rl.training import train
 from competing_bandits_env.checks import check_count, check_names, check_seed
-from competing_bandits_env.experiments.arena import Arena
 from competing_bandits_env.experiments.equilibria import error_rate
 from competing_bandits_env.experiments.intervals import Interval, interval
+from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.experiments.payoffs.game import Role, roles_in
 from competing_bandits_env.experiments.storage.fingerprint import fingerprint
 from competing_bandits_env.experiments.storage.folders import claim_folder
@@ -97,10 +97,10 @@ def exploitability(
     """
     check_names("setting", settings, (*SETTINGS, *_ARGUMENTS))
     config, mix, seed = resolve_config(config, settings), make_pool(policy), check_seed(seed)
-    arenas = {
-        role.name: Arena(config, mix, role.seats[0], check_workers(workers)) for role in duel_roles(config)
+    matchups = {
+        role.name: Matchup(config, mix, role.seats[0], check_workers(workers)) for role in duel_roles(config)
     }
-    n_games = measuring_games(n_games, Arena(config, mix))
+    n_games = measuring_games(n_games, Matchup(config, mix))
     options: Any = {"steps": steps, "seed": seed, "observation": observation, "progress": progress}
     keeping: Any = tempfile.TemporaryDirectory() if out is None else claim_folder(out, "exploitability", {})
     with contextlib.ExitStack() as stack:
@@ -109,11 +109,11 @@ def exploitability(
             role: [
                 reply
                 for start in starts
-                for reply in find_replies(arena, folder / reply_name(role, start), start, **options)
+                for reply in find_replies(matchup, folder / reply_name(role, start), start, **options)
             ]
-            for role, arena in arenas.items()
+            for role, matchup in matchups.items()
         }
-    return measure(found, arenas, dict.fromkeys(arenas, mix), seed, n_games)
+    return measure(found, matchups, dict.fromkeys(matchups, mix), seed, n_games)
 
 
 def duel_roles(config: MarketConfig) -> list[Role]:
@@ -121,8 +121,8 @@ def duel_roles(config: MarketConfig) -> list[Role]:
     return roles_in(config, ())
 
 
-def measuring_games(n_games: int | None, arena: Arena) -> int:
-    default = round(np.clip(50_000 / arena.cost(), 2000, 50_000))
+def measuring_games(n_games: int | None, matchup: Matchup) -> int:
+    default = round(np.clip(50_000 / matchup.cost(), 2000, 50_000))
     return check_count("n_games", default if n_games is None else n_games, 2, MAX_GAMES)
 
 
@@ -137,18 +137,18 @@ def reply_name(role: str, start: TrainedFirm | None = None) -> str:
 
 
 def find_replies(
-    arena: Arena, folder: Path, start: TrainedFirm | None, observation: str | None, **options: Any
+    matchup: Matchup, folder: Path, start: TrainedFirm | None, observation: str | None, **options: Any
 ) -> list[BasePolicy]:
     """A trained firm and the best tuned classic."""
-    sees = observation or ("public" if any(p.observation == "public" for p in arena.rivals) else "private")
+    sees = observation or ("public" if any(p.observation == "public" for p in matchup.rivals) else "private")
     firm = train(
         folder,
-        arena.rivals,
+        matchup.rivals,
         start=start if start and start.can_see(sees) else None,
-        seat=arena.seat,
+        seat=matchup.seat,
         observation=sees,
-        workers=arena.workers,
-        config=arena.config,
+        workers=matchup.workers,
+        config=matchup.config,
         **options,
     )
     return [firm, make_policy(firm.record["comparison"]["classic"])]
@@ -156,7 +156,7 @@ def find_replies(
 
 def measure(
     found: dict[str, list[BasePolicy]],
-    arenas: dict[str, Arena],
+    matchups: dict[str, Matchup],
     mixes: dict[str, Pool],
     seed: int,
     n_games: int,
@@ -167,7 +167,7 @@ def measure(
     rate, replies = error_rate(sum(map(len, found.values()))), []
     fresh = int(np.random.default_rng([seed, 2]).integers(2**41, 2**42))
     for role, policies in found.items():
-        own, *shares = arenas[role].shares([mixes[role], *policies], fresh, n_games).T
+        own, *shares = matchups[role].shares([mixes[role], *policies], fresh, n_games).T
         for policy, share in zip(policies, shares, strict=True):
             gain = Interval(*map(float, interval(share - own, (-1, 1), rate)))
             replies.append(Reply(policy, role, float(share.mean()), gain))

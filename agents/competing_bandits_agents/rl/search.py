@@ -20,7 +20,7 @@ from competing_bandits_agents.rl import index
 from competing_bandits_agents.rl.firm import TrainedFirm
 from competing_bandits_agents.rl.storage import Arrays
 from competing_bandits_env.checks import refusal
-from competing_bandits_env.experiments.arena import Arena, Floats
+from competing_bandits_env.experiments.matchup import Floats, Matchup, Trial, forecasts
 from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.pools import Pool
 
@@ -55,7 +55,7 @@ def starting_firm(start: PolicyLike, observation: str | None) -> TrainedFirm:
 
 
 class Search:
-    """Raises a firm's mean share over some arenas. Its course depends on its arguments alone.
+    """Raises a firm's mean share over some matchups. Its course depends on its arguments alone.
 
     Args:
         budget: The steps of the whole run, where a step is the cost of one default game.
@@ -66,7 +66,7 @@ class Search:
 
     def __init__(
         self,
-        arenas: Sequence[Arena],
+        matchups: Sequence[Matchup],
         start: TrainedFirm,
         budget: int,
         seed: int,
@@ -74,14 +74,14 @@ class Search:
         coarse: bool = False,
         only: Sequence[str] | None = None,
     ) -> None:
-        self._arenas, self._start, self._budget, self._seed, self._self_play = (
-            arenas,
+        self._matchups, self._start, self._budget, self._seed, self._self_play = (
+            matchups,
             start,
             budget,
             seed,
             self_play,
         )
-        searched = start.form.searched([arena.config for arena in arenas])
+        searched = start.form.searched([matchup.config for matchup in matchups])
         searched = {name: searched[name] for name in only or searched}
         self._names, self._is_free = list(searched), np.concatenate(list(searched.values()))
         self._position = self._average = np.concatenate(
@@ -93,18 +93,18 @@ class Search:
         )
         self.steps = self._generation = 0
         self._lengths = [
-            self._facing(arena).telling_length(
-                start, seed % 2**33, int(np.clip(budget / arena.cost() / 200, 50, 1000))
+            self._facing(matchup).telling_length(
+                start, seed % 2**33, int(np.clip(budget / matchup.cost() / 200, 50, 1000))
             )
-            for arena in arenas
+            for matchup in matchups
         ]
 
     def _firm(self, position: Floats) -> TrainedFirm:
         parts = np.split(position, len(self._names))
         return TrainedFirm(self._start.weights | dict(zip(self._names, parts, strict=True)))
 
-    def _facing(self, arena: Arena) -> Arena:
-        return replace(arena, rivals=Pool([self._firm(self._position)])) if self._self_play else arena
+    def _facing(self, matchup: Matchup) -> Matchup:
+        return replace(matchup, rivals=Pool([self._firm(self._position)])) if self._self_play else matchup
 
     def learn_until(self, steps: int, on_progress: Callable[[int], None]) -> None:
         while self.steps < steps:
@@ -113,10 +113,12 @@ class Search:
 
     def _advance(self) -> None:
         done, rng = self.steps / self._budget, np.random.default_rng([self._seed, 0, self._generation])
-        arenas = [self._facing(arena) for arena in self._arenas]
-        lengths = self._lengths if done < _WHOLE_GAMES_FROM else [arena.config.horizon for arena in arenas]
-        places = (self._generation * _PAIRS + np.arange(_PAIRS)) % len(arenas)
-        cost = 2 * sum(arenas[place].cost(lengths[place]) for place in places)
+        matchups = [self._facing(matchup) for matchup in self._matchups]
+        lengths = (
+            self._lengths if done < _WHOLE_GAMES_FROM else [matchup.config.horizon for matchup in matchups]
+        )
+        places = (self._generation * _PAIRS + np.arange(_PAIRS)) % len(matchups)
+        cost = 2 * sum(matchups[place].cost(lengths[place]) for place in places)
         n_games = int(np.clip(self._budget / _FEWEST_GENERATIONS / cost, _FEWEST_GAMES, _MOST_GAMES))
 
         size, seeds = len(self._position), rng.integers(2**33, size=_PAIRS).tolist()
@@ -128,14 +130,12 @@ class Search:
         directions = rng.normal(size=(_PAIRS, size)) * self._is_free * (self._is_main | (not is_coarse))
         shifts = directions * spread
 
-        def score(trial: int) -> float:
-            pair, sign = divmod(trial, 2)
-            firm, place = self._firm(self._position + (1 - 2 * sign) * shifts[pair]), places[pair]
-            return (
-                arenas[place].forecast(Pool([firm]), seeds[pair], range(n_games), lengths[place], True).mean()
-            )
-
-        scores = np.array(arenas[0].map(score, range(2 * _PAIRS)))
+        trials = [
+            Trial(matchups[place], Pool([firm]), seed, range(n_games), lengths[place], tie_break=True)
+            for place, seed, shift in zip(places, seeds, shifts, strict=True)
+            for firm in (self._firm(self._position + shift), self._firm(self._position - shift))
+        ]
+        scores = np.array([shares.mean() for shares in forecasts(trials)])
         gains = scores[::2] - scores[1::2]
         # Fewer games say less, so they move the firm less.
         stride *= np.sqrt(n_games / _MOST_GAMES)

@@ -12,8 +12,8 @@ from competing_bandits_agents.rl.firm import TrainedFirm, load_firm
 from competing_bandits_agents.rl.recipe import CHECKPOINT_FILE, FIRM_FILE, Recipe, make_recipe
 from competing_bandits_agents.rl.search import Search, imitate, starting_firm
 from competing_bandits_env.checks import check_count, check_names, is_list, refusal
-from competing_bandits_env.experiments.arena import Arena
 from competing_bandits_env.experiments.labels import free_label
+from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.experiments.progress import Bar, progress_bar
 from competing_bandits_env.experiments.storage.fingerprint import describe_market, fingerprint
 from competing_bandits_env.experiments.storage.folders import claim_folder
@@ -78,7 +78,7 @@ def train(
     if not (rivals is None or isinstance(rivals, Mapping) or is_list(rivals)):
         raise refusal("rivals", rivals, "a list of one or more policies, such as ['thompson', 'greedy']")
     pool = make_pool(PAPER_RIVALS if rivals is None else rivals)
-    arena = Arena(config, pool, check_count("seat", seat, 0, config.n_firms - 1), check_workers(workers))
+    matchup = Matchup(config, pool, check_count("seat", seat, 0, config.n_firms - 1), check_workers(workers))
     first = None if start is None else starting_firm(start, observation)
     for policy in [*pool, first] if first else pool:
         check_policy(policy, config)
@@ -87,11 +87,11 @@ def train(
     method = method or ("ppo" if ppo or stored else "search")
     observation = first.observation if first else observation or "private"
     recipe = make_recipe(
-        arena, method, steps, seed, eval_every, eval_games, bool(self_play), observation, ppo or {}
+        matchup, method, steps, seed, eval_every, eval_games, bool(self_play), observation, ppo or {}
     )
     if method == "ppo" and (first or seat):
         raise ValueError("PPO trains firm 0 from scratch. For start or seat, use method='search'.")
-    run = _Run(folder, arena, recipe, first)
+    run = _Run(folder, matchup, recipe, first)
 
     identity = recipe.identity(eval_every=eval_every, eval_games=eval_games) | {
         "settings": describe_market(config),
@@ -118,40 +118,40 @@ def _stored_start(state: storage.Arrays) -> TrainedFirm:
 
 
 class _Run:
-    def __init__(self, folder: Path, arena: Arena, recipe: Recipe, start: TrainedFirm | None) -> None:
-        self._folder, self._arena, self._recipe, self._start = folder, arena, recipe, start
-        self._coarse = start is None and (arena.config.drift > 0 or recipe.observation == "public")
+    def __init__(self, folder: Path, matchup: Matchup, recipe: Recipe, start: TrainedFirm | None) -> None:
+        self._folder, self._matchup, self._recipe, self._start = folder, matchup, recipe, start
+        self._coarse = start is None and (matchup.config.drift > 0 or recipe.observation == "public")
         self._rivals: list[str] = []
-        for rival in arena.rivals:
+        for rival in matchup.rivals:
             self._rivals.append(free_label(rival.label, self._rivals))
-        self._description = recipe.describe(arena.config, self._rivals)
+        self._description = recipe.describe(matchup.config, self._rivals)
         self._history: list[judging.Evaluation] = []
         self._classic: str | None = None
         self._learner: Any = None
         if recipe.method == "ppo":
             from competing_bandits_agents.rl.learner import Learner  # only this method needs torch
 
-            self._learner = Learner(recipe, arena.config, arena.rivals)
+            self._learner = Learner(recipe, matchup.config, matchup.rivals)
 
     def replay(self) -> list[str]:
         """Play the checkpoint's evaluation again, and name what differs."""
         if not (self._folder / CHECKPOINT_FILE).exists():
             return []
-        check_replayable(self._arena.rivals)
+        check_replayable(self._matchup.rivals)
         state, record = storage.read(self._folder / CHECKPOINT_FILE, _CHECKPOINT)
         if self._start and fingerprint(self._start) != fingerprint(_stored_start(state)):
             return ["start"]
-        then, config = record["history"][-1], self._arena.config
+        then, config = record["history"][-1], self._matchup.config
         self._restore(state, then["steps"])
         # From the record, because the default number moves when a run is extended.
         n_games = record["run"]["eval_games"]
-        now = judging.evaluate(TrainedFirm(self._learner.export()), self._arena, n_games)
-        pairs = zip(self._arena.rivals, now["shares"], then["shares"], strict=True)
+        now = judging.evaluate(TrainedFirm(self._learner.export()), self._matchup, n_games)
+        pairs = zip(self._matchup.rivals, now["shares"], then["shares"], strict=True)
         rivals = [rival for rival, ours, theirs in pairs if not agree(ours, theirs)]
         totals = then.keys() & {"total_reward", "market_regret"}
         if not rivals and all(agree(now[name], then[name]) for name in totals):
             return []
-        return [other_games(rivals or self._arena.rivals, config, "its last evaluation", "rivals")]
+        return [other_games(rivals or self._matchup.rivals, config, "its last evaluation", "rivals")]
 
     def finish(self, bar: Bar) -> TrainedFirm:
         recipe, path = self._recipe, self._folder / FIRM_FILE
@@ -167,7 +167,9 @@ class _Run:
             if history:
                 learner.learn_until(min(history[-1]["steps"] + recipe.eval_every, recipe.steps), show)
             firm = TrainedFirm(learner.export())
-            history.append({"steps": learner.steps, **judging.evaluate(firm, self._arena, recipe.eval_games)})
+            history.append(
+                {"steps": learner.steps, **judging.evaluate(firm, self._matchup, recipe.eval_games)}
+            )
             self._save(firm)
             shares = zip(self._rivals, history[-1]["shares"], strict=True)
             bar.say(
@@ -177,13 +179,13 @@ class _Run:
         if "comparison" not in firm.record or firm.record["steps"] != recipe.steps:
             classic = make_policy(self._classic) if self._classic else self._rank_classics(bar)[0]
             firm.record |= self._description | {
-                "comparison": judging.compare(firm, classic, self._arena, recipe.eval_games)
+                "comparison": judging.compare(firm, classic, self._matchup, recipe.eval_games)
             }
             firm.save(path)
         return firm
 
     def _rank_classics(self, bar: Bar) -> list[Any]:
-        ranking = rank_classics(self._arena, self._recipe.tuning_steps, self._recipe.seed)
+        ranking = rank_classics(self._matchup, self._recipe.tuning_steps, self._recipe.seed)
         self._classic = ranking[0].label
         bar.say(f"The best of {len(ranking)} classics is {self._classic}.")
         return ranking
@@ -219,11 +221,11 @@ class _Run:
 
     def _search(self, start: TrainedFirm) -> Search:
         recipe = self._recipe
-        return Search([self._arena], start, recipe.steps, recipe.seed, recipe.self_play, self._coarse)
+        return Search([self._matchup], start, recipe.steps, recipe.seed, recipe.self_play, self._coarse)
 
     def _save(self, firm: TrainedFirm) -> None:
         """The checkpoint goes last: after a kill before it, a rerun writes the other files again."""
-        kept = judging.kept_evaluation(self._history, self._arena.rivals.weights)
+        kept = judging.kept_evaluation(self._history, self._matchup.rivals.weights)
         if kept is self._history[-1]:
             firm.record = {**self._description, "evaluation": kept}
             firm.save(self._folder / FIRM_FILE)
