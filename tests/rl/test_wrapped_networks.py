@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormali
 from competing_bandits_agents.rl import MarketVecEnv, from_torch
 from competing_bandits_env import competing_bandits_v0, simulate
 from competing_bandits_env.experiments.storage.fingerprint import fingerprint
-from support import ID
+from support import ID, run_python
 
 MARKET = {"horizon": 40, "warm_start": 3, "choice": "softmax", "choice_temperature": 0.5}
 N_GAMES = 12
@@ -192,6 +192,40 @@ def test_running_statistics_are_never_moved_and_must_be_frozen(network):
     np.testing.assert_equal(vars(env.obs_rms), before)
     env.update_running_mean = False
     assert shares(from_torch(network, env, normalize=normalize)) == own_shares(network, env)
+
+
+SCRIPT = """
+import gymnasium, numpy, torch
+from competing_bandits_agents.rl import from_torch
+
+steps = []
+
+class Counting(gymnasium.wrappers.NormalizeObservation):
+    def step(self, action):
+        steps.append(action)
+        return super().step(action)
+
+env = Counting(gymnasium.make("competing_bandits_env:CompetingBandits-v0"))
+env.reset(seed=0)
+
+def scale(row):
+    return env.observation(row)
+
+def normalize(seen):
+    return numpy.array([scale(row) for row in seen])
+
+try:
+    from_torch(torch.nn.Linear(38, 10), env, normalize=normalize)
+except ValueError as error:
+    print("freeze" in str(error), round(env.obs_rms.count))
+env.step(7)
+print(steps)
+"""
+
+
+def test_a_function_in_a_script_or_a_module_leaves_its_globals_alone(tmp_path):
+    (tmp_path / "mine.py").write_text(SCRIPT, encoding="utf-8")
+    assert run_python(SCRIPT + "import mine", cwd=tmp_path).split() == ["True", "1", "[7]"] * 2
 
 
 def test_a_game_under_way_goes_on_undisturbed(network):

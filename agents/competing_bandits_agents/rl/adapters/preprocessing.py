@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
+from competing_bandits_agents.rl.adapters.copying import copy_with_variables
 from competing_bandits_agents.rl.adapters.wrappers import action_wrappers, layers, unknown_wrappers
 from competing_bandits_env.checks import refusal
 
@@ -76,7 +76,7 @@ def preprocess(normalize: Any, observations: NDArray[np.float32]) -> NDArray[Any
 def checked_copy(normalize: Any, size: int) -> Any:
     """A copy, with all that it refers to. Only this is tried out, so that no running statistics move."""
     try:
-        copy = cloudpickle.loads(cloudpickle.dumps(normalize))
+        copy = copy_with_variables(normalize)
     except Exception as error:
         raise ValueError(
             f"normalize cannot be copied: {error}. Let it refer to the statistics, not the environment."
