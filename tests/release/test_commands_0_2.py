@@ -66,10 +66,11 @@ def test_a_folder_refuses_an_edit_and_then_resumes_with_nothing_lost(command, ca
         return {path.read_bytes() for path in Path(command).rglob("*") if path.is_file()}
 
     before = contents()
-    for numbers in ["6 1 0", "7 2 0", *["7 1 1"] * (command == "sweep")]:
-        Path("numbers.txt").write_text(numbers, encoding="utf-8")
+    edits = [("mine.py", "// PATIENCE", "// 6"), ("numbers.txt", "7 1", "7 2")]
+    for name, old, new in edits + [("numbers.txt", "0", "1")] * (command == "sweep"):
+        Path(name).write_text(FILES[name].replace(old, new), encoding="utf-8")
         assert run(command) == 2 and "now gives other games" in capsys.readouterr().err
-    Path("numbers.txt").write_text(FILES["numbers.txt"], encoding="utf-8")
+        Path(name).write_text(FILES[name], encoding="utf-8")
     assert run(command) == run(command) == 0
     assert before <= contents()
 
