@@ -47,7 +47,7 @@ class PlainObject(Policy):
             self.inner.learn(arm, reward)
 
     def made_of(self) -> list[Any]:
-        return [self.inner, type(self.inner)]
+        return [self.inner]
 
 
 class _Wrapper(Policy):
@@ -97,9 +97,6 @@ class SharedPolicy(_Wrapper):
     """The one object that plays all its seats and games."""
 
     shared = True
-
-    def made_of(self) -> list[Any]:
-        return self.inner.made_of()
 
 
 def as_plain(policy: Any) -> Policy:

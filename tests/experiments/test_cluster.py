@@ -5,7 +5,7 @@ import socket
 import pytest
 from distributed import LocalCluster
 
-from competing_bandits_env import sweep
+from competing_bandits_env import make_policy, sweep
 from competing_bandits_env.experiments.sweeps import cluster
 
 # The first worker to reach the cell with horizon 25 is killed in the middle of it.
@@ -84,3 +84,9 @@ def test_an_absent_scheduler_is_named(tmp_path, monkeypatch):
 def test_a_worker_with_another_release_refuses():
     with pytest.raises(ValueError, match="Install the same release"):
         cluster._play(b"", "0.0.0", None, 1)
+
+
+def test_a_shared_policy_is_not_sent_away(tmp_path):
+    study = {"policies": [make_policy(lambda firm: 0, shared=True)]}
+    with pytest.raises(ValueError, match="is shared, so it must play all its games in this process"):
+        sweep(study, tmp_path, scheduler="tcp://127.0.0.1:0")

@@ -155,3 +155,27 @@ def test_a_changed_start_is_another_run_and_a_moved_one_is_not():
     train("out", start="moved.safetensors", **SEARCH)
     with pytest.raises(OtherRunError, match="differs in: start"):
         train("out", start="ppo_uniform", **SEARCH)
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda policy: sweep({"policies": [policy], "n_games": 2, "settings": {"horizon": 5}}, "out"),
+        RUNS["train"],
+        RUNS["psro"],
+    ],
+)
+def test_a_shared_policy_cannot_be_resumed(run):
+    class Learner:
+        turns = 0
+
+        def act(self, firm):
+            self.turns += 1
+            return self.turns % firm.n_arms
+
+    learner = Learner()
+    run(make_policy(learner, shared=True))
+    turns, before = learner.turns, contents()
+    with pytest.raises(ValueError, match="'Learner' is shared, so what it learned"):
+        run(make_policy(learner, shared=True))
+    assert (learner.turns, contents()) == (turns, before)
