@@ -68,7 +68,9 @@ def run(arguments: argparse.Namespace) -> None:
         _play(plan, None)
         return
     shared = {name: getattr(plan.table, name) for name in ("n_games", "seed", "rows", "columns", "symmetric")}
-    identity = shared | {"max_games": plan.cap, "tolerance": plan.tolerance, "complexity": plan.complexity}
+    # The cap as it was given, because the default follows how quickly a release plays.
+    identity = shared | {"max_games": arguments.max_games, "tolerance": plan.tolerance}
+    identity |= {"complexity": plan.complexity}
     identity |= {"settings": describe_market(config), "policies": describe_policies(plan.policies.values())}
 
     def replay() -> list[str]:

@@ -9,6 +9,7 @@ import pytest
 from competing_bandits_agents.rl import exploitability, psro, train
 from competing_bandits_env import choice_rule, make_policy, reputation_rule, sweep
 from competing_bandits_env.cli import main
+from competing_bandits_env.experiments.payoffs import round_robin
 from competing_bandits_env.experiments.storage.folders import OtherRunError
 
 SEARCH = {"steps": 20, "horizon": 10, "progress": False}
@@ -146,6 +147,13 @@ def test_every_command_notices_a_changed_data_file(command):
     with pytest.raises(OtherRunError):
         RUNS[command]("mine.py:mine")
     assert contents() == before
+
+
+def test_a_tournament_is_the_same_whatever_a_release_takes_for_the_cap(monkeypatch):
+    words = ["tournament", "oracle", "random", "--horizon", "10", "--out", "out"]
+    assert main(words) == 0
+    monkeypatch.setattr(round_robin, "MOST_GAMES", 64_000)
+    assert main(words) == 0 and main([*words, "--max-games", "2000"]) == 2
 
 
 def test_a_changed_start_is_another_run_and_a_moved_one_is_not():

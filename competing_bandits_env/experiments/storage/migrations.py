@@ -47,6 +47,8 @@ def comparable(ours: Run, theirs: Run, version: int, subject: Any) -> tuple[Run,
         _align_format_1(ours, theirs, subject)
     elif "cells" in ours:
         ours["cells"] = _hash_of_cells_2(subject, theirs["settings"])
+    elif "rows" in ours and ours["max_games"] is None:  # it held the default of its day
+        theirs["max_games"] = None
     return _without_hashes(ours), _without_hashes(theirs)
 
 
