@@ -34,7 +34,7 @@ def study(tmp_path, monkeypatch):
         Path(name).write_text(text, encoding="utf-8")
 
 
-def test_other_threads_go_on_in_their_own_folder(tmp_path):
+def test_other_threads_go_on_in_their_own_folder(tmp_path, capfd):
     with ThreadPoolExecutor(1) as thread:
         first = thread.submit(sweep, "study/s.toml", "first")
         while not (first.done() or (tmp_path / "study/playing").exists()):
@@ -44,7 +44,7 @@ def test_other_threads_go_on_in_their_own_folder(tmp_path):
             sweep({"policies": ["greedy"], "n_games": 2}, "second")
         finally:
             (tmp_path / "study/go").touch()
-    assert first.result().total_reward[0] == 5
+    assert first.result().total_reward[0] == 5 and capfd.readouterr() == ("", "")
     assert (tmp_path / "first/results.csv").exists() and (tmp_path / "second/results.csv").exists()
 
 

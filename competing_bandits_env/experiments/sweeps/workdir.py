@@ -25,7 +25,7 @@ def call_in_folder(folder: Path, call: Callable[[], Any]) -> Any:
     with tempfile.TemporaryDirectory() as scratch:
         note = Path(scratch, "call")
         note.write_bytes(pickle.dumps(call))
-        command = [sys.executable, "-P", "-m", __name__, str(note)]
+        command = [sys.executable, "-P", "-c", f"from {__name__} import _answer; _answer()", str(note)]
         child = subprocess.Popen(
             command, stdin=subprocess.PIPE, cwd=folder, env=os.environ | {"PYTHONPATH": paths}
         )
@@ -50,7 +50,8 @@ def _stop_with_caller() -> None:
     os._exit(1)
 
 
-def _answer(note: Path) -> None:
+def _answer() -> None:
+    note = Path(sys.argv[1])
     # Ctrl-C reaches every process of a terminal, and is the caller's to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -67,7 +68,3 @@ def _answer(note: Path) -> None:
         except Exception:  # not every exception of a user's can be rebuilt
             outcome = None, RuntimeError(error.__notes__[-1])
     note.write_bytes(cloudpickle.dumps(outcome))
-
-
-if __name__ == "__main__":
-    _answer(Path(sys.argv[1]))
