@@ -15,7 +15,7 @@ from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy.base import BasePolicy, Policy
 from competing_bandits_env.policy.functions import FunctionPolicy
 from competing_bandits_env.policy.views import FirmView
-from competing_bandits_env.usercode.copies import CopyError, check_optimizers, checked_copy, deep_copy
+from competing_bandits_env.usercode.copies import CopyError, check_deep_copy, deep_copy
 
 
 class PlainFunction(FunctionPolicy, Policy):
@@ -110,11 +110,14 @@ def fresh(policy: Policy) -> Policy:
     return as_plain(policy.kind(**policy.options)) if isinstance(policy, PlainClass) else deep_copy(policy)
 
 
+def copied_part(policy: BasePolicy) -> Any:
+    return policy.function if isinstance(policy, PlainFunction) else policy
+
+
 def check_copyable(policy: BasePolicy) -> None:
     """Refuse an object whose copies would not play as fresh ones do."""
     try:
-        made, parts = checked_copy(policy, {})
-        check_optimizers(made)
+        parts = check_deep_copy(copied_part(policy), {})
         torch_generator = getattr(sys.modules.get("torch"), "Generator", ())
         generators = (np.random.BitGenerator, np.random.RandomState, random.Random, torch_generator)
         if any(isinstance(part, (np.random.Generator, *generators)) for part in parts):

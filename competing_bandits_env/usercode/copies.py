@@ -25,8 +25,8 @@ def deep_copy(value: Any, memo: dict[int, Any] | None = None) -> Any:
     return copy.deepcopy(value, memo)
 
 
-def checked_copy(value: Any, memo: dict[int, Any]) -> tuple[Any, list[Any]]:
-    """A deep copy, and the originals of its parts. `memo` is `copy.deepcopy`'s.
+def check_deep_copy(value: Any, memo: dict[int, Any]) -> list[Any]:
+    """Make a deep copy, and return the originals of its parts. `memo` is `copy.deepcopy`'s.
 
     Raises:
         CopyError: If there is no copy, or if it would come apart.
@@ -38,11 +38,13 @@ def checked_copy(value: Any, memo: dict[int, Any]) -> tuple[Any, list[Any]]:
         raise CopyError(f"copy.deepcopy fails on it ({str(error).strip().rstrip('.')})") from None
     # `deepcopy` keeps each original alive in this list. NumPy's scalars are copied, though they never change.
     parts = [part for part in memo.get(id(memo), [])[earlier:] if not isinstance(part, np.generic | np.dtype)]
-    if not {*map(id, parts)}.isdisjoint(map(id, _contents(made))):
+    if parts and not {*map(id, parts)}.isdisjoint(map(id, _contents(made))):
         raise CopyError("a lambda, inner function or bound method in it would still use the original")
     if _views_come_apart(parts, memo):
         raise CopyError("some of its arrays are views of others, and the copies would not be")
-    return made, parts
+    if _trains_nothing(made, [memo[id(part)] for part in parts]):
+        raise CopyError("its optimizer trains a network that it does not hold, and the copy's would not")
+    return parts
 
 
 def _contents(root: Any, skipped: tuple[type, ...] = ()) -> Iterator[Any]:
@@ -71,7 +73,8 @@ def _views_come_apart(parts: list[Any], memo: dict[int, Any]) -> bool:
 
 def _as_array(value: Any) -> Any:
     """An array over the memory of an array or a tensor. None for anything else."""
-    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+    tensor: Any = getattr(sys.modules.get("torch"), "Tensor", ())
+    if isinstance(value, tensor):
         try:
             return value.detach().numpy()
         except TypeError:  # NumPy has no such layout, type or device
@@ -79,10 +82,9 @@ def _as_array(value: Any) -> Any:
     return value if isinstance(value, np.ndarray) else None
 
 
-def check_optimizers(made: Any) -> None:
-    """Raise a CopyError if an optimizer's copy trains copied weights that nothing else holds."""
-    optimizer = getattr(sys.modules.get("torch.optim"), "Optimizer", ())
-    groups = [g for part in _contents(made) if isinstance(part, optimizer) for g in part.param_groups]
+def _trains_nothing(made: Any, copies: list[Any]) -> bool:
+    """Whether the copy of an optimizer trains copied weights that nothing else holds."""
+    optimizer: Any = getattr(sys.modules.get("torch.optim"), "Optimizer", ())
+    groups = [group for part in copies if isinstance(part, optimizer) for group in part.param_groups]
     trained = {id(weights) for group in groups for weights in group["params"]}
-    if trained and not trained <= {*map(id, _contents(made, (optimizer,)))}:
-        raise CopyError("its optimizer trains a network that it does not hold, and the copy's would not")
+    return bool(trained) and not trained <= {*map(id, _contents(made, (optimizer,)))}

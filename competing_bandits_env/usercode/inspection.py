@@ -6,12 +6,13 @@ import functools
 import hashlib
 import random
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from competing_bandits_env.native.compiler import options_of
 from competing_bandits_env.usercode.functions import UserFunction
 from competing_bandits_env.usercode.origins import is_users
 
@@ -110,7 +111,7 @@ class Uses:
         self.draws |= _is_random(value)
         function = value.function if isinstance(value, UserFunction) else getattr(value, "py_func", value)
         if isinstance(function, FunctionType) and (function is not value or is_users(function.__globals__)):
-            self.facts.append(repr(getattr(value, "targetoptions", None)))
+            self.facts.append(repr(options_of(value)))
             self._add_function(function)
         elif isinstance(value, ModuleType) and is_users(vars(value)):
             if (key := (value, frozenset(names))) not in self._seen:
@@ -124,7 +125,7 @@ class Uses:
         elif isinstance(value, np.ndarray):
             self.facts.append((value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()))
         else:  # a function or a class is kept, so that no other can take its place under the same address
-            self.facts.append(value if callable(value) and type(value).__hash__ else repr(value))
+            self.facts.append(value if callable(value) and isinstance(value, Hashable) else repr(value))
 
 
 def _is_random(value: Any) -> bool:

@@ -25,10 +25,15 @@ def is_ours(module_name: str | None) -> bool:
 def is_users(namespace: Mapping[str, Any]) -> bool:
     """Whether a module, given by its variables, is the user's own."""
     name = namespace.get("__name__") or ""
-    if is_ours(name) or name in sys.builtin_module_names:
+    if is_ours(name):
         return False
-    place = namespace.get("__file__") or next(iter(namespace.get("__path__", ())), None)
-    return name == "__main__" or place is None or not is_installed(place)
+    if place := namespace.get("__file__") or next(iter(namespace.get("__path__", ())), None):
+        return name == "__main__" or not is_installed(place)
+    # It has no file: it is built in, part of a library's extension, or typed at a prompt.
+    package = name.partition(".")[0]
+    if package != name and package in sys.modules:
+        return is_users(vars(sys.modules[package]))
+    return package not in sys.stdlib_module_names
 
 
 def is_users_class(kind: type) -> bool:

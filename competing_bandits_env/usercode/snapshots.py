@@ -16,6 +16,7 @@ from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any, TypeVar
 
 import cloudpickle
+import numpy as np
 
 from competing_bandits_env.usercode.loading import SOURCE_HASH
 from competing_bandits_env.usercode.origins import is_ours, is_users, is_users_class
@@ -28,7 +29,7 @@ _ATOMS = (int, float, str, bytes, type(None))
 
 
 class Snapshot:
-    """What cannot be pickled, such as an open file, is shared by the original and its copies.
+    """What cannot be pickled, such as an open or a mapped file, is shared by the original and its copies.
 
     Attributes:
         pickled: All the rest. None if even that failed.
@@ -90,12 +91,12 @@ class _Pickler(CodePickler):
             or is_users_class(kind)
         ):
             return None
-        try:  # a library's object is copied whole or not at all: half a copy might close the original's file
-            CodePickler(io.BytesIO()).dump(value)
-        except Exception:
-            self.shared[id(value)] = value
-            return id(value)
-        return None
+        if kind is np.ndarray and not value.dtype.hasobject:
+            return None
+        if not isinstance(value, np.memmap) and _can_pickle(value):
+            return None
+        self.shared[id(value)] = value
+        return id(value)
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Portable):  # which in this process would come back with the original's code
@@ -112,7 +113,7 @@ class _Pickler(CodePickler):
             and SOURCE_HASH in value.__globals__
             and reduced is not NotImplemented
         ):
-            return _importing_by, (value.__builtins__["__import__"], *reduced[:2]), *reduced[2:]  # type: ignore[attr-defined]
+            return _importing_by, (value.__builtins__["__import__"], *reduced[:2]), *reduced[2:]
         return reduced
 
     def _by_value(self, name: str) -> None:
@@ -120,6 +121,15 @@ class _Pickler(CodePickler):
         if module and is_users(vars(module)) and name not in cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(module)
             self._registered.callback(cloudpickle.unregister_pickle_by_value, module)
+
+
+def _can_pickle(value: Any) -> bool:
+    """A library's object is copied whole or not at all, since half a copy might close the original's file."""
+    try:
+        CodePickler(io.BytesIO()).dump(value)
+    except Exception:
+        return False
+    return True
 
 
 def _importing_by(importer: Any, make: Callable[..., Any], parts: Any) -> FunctionType:

@@ -204,3 +204,15 @@ def test_a_plain_policy_learns_every_shared_result(keeps):
     assert play_single(gymnasium.make(ID, rivals=firms[1:], config=config), Tally, 1)[0] == pytest.approx(
         expected[0]
     )
+
+
+def test_an_option_named_loyalty_is_not_the_setting():
+    def sticky(market, loyalty=0.1):
+        return market.previous if market.previous >= 0 and market.random() < loyalty else 0
+
+    def reads_it(market, loyalty=0.1):
+        return int(market.random() < market.loyalty + loyalty)
+
+    with pytest.raises(ValueError, match=r"never reads market\.loyalty"):
+        MarketConfig(choice=sticky, loyalty=0.2)
+    assert MarketConfig(choice=reads_it, loyalty=0.2).loyalty == 0.2

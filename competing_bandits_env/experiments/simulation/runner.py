@@ -158,7 +158,8 @@ class _ChunkPlayer:
 
     def _play_together(self, chunk: Chunk, keep: Keep) -> None:
         number, places = chunk
-        job, games, readings = self._jobs[number], self._games_for(number, len(places)), []
+        job, games = self._jobs[number], self._games_for(number, len(places))
+        readings: list[Columns] = []
 
         def play() -> None:
             readings.clear()

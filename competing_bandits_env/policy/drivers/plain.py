@@ -15,14 +15,16 @@ from competing_bandits_env.market.observation import observation_size
 from competing_bandits_env.market.sharing import shared_result
 from competing_bandits_env.policy.base import Policy
 from competing_bandits_env.policy.drivers.base import bad_arm
-from competing_bandits_env.policy.plain import PlainClass, PlainFunction, fresh
+from competing_bandits_env.policy.plain import PlainClass, PlainFunction, copied_part, fresh
 from competing_bandits_env.policy.views import FirmColumns, FirmView
-from competing_bandits_env.usercode.copies import CopyError, checked_copy
+from competing_bandits_env.usercode.copies import CopyError, check_deep_copy
 from competing_bandits_env.usercode.streams import borrowed_streams, global_streams, seed_streams
 
 
 class Seat:
     """One firm in one game, with the object that plays it. `policy` is what that was made from."""
+
+    view: FirmView
 
     def __init__(self, policy: Policy, row: int, observation_size: int) -> None:
         self.policy, self.row, self._observation_size = policy, row, observation_size
@@ -46,7 +48,7 @@ class Seat:
         if isinstance(self.policy, PlainClass):
             memo |= {id(option): option for option in self.policy.options.values()}
         try:
-            checked_copy(self.player, memo)
+            check_deep_copy(copied_part(self.player), memo)
         except CopyError as error:
             raise ValueError(f"Policy {self.policy.label!r} cannot be copied in mid-game: {error}.") from None
         made = object.__new__(type(self))

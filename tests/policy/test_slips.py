@@ -17,6 +17,7 @@ from competing_bandits_env import (
     batched,
     competing_bandits_v0,
     compiled,
+    index_policy,
     make_policy,
     simulate,
 )
@@ -145,6 +146,14 @@ def off_by_one(counts):
 off_by_one.compile((numba.int64[::1],))  # now it has a version that checks nothing
 
 
+def quantile(firm, arm):
+    return stats.beta.ppf(0.9, firm.successes[arm] + 1, firm.pulls[arm] - firm.successes[arm] + 1)
+
+
+def draws_late(firms):
+    return firms.customers * 0 + (random.randrange(10) if firms.round.max() > 40 else 0)
+
+
 def sets_a_field(firm):
     firm.customers = 0
     return 0
@@ -174,6 +183,8 @@ def grows_its_memory(firm):
         (compiled(lambda firm: firm.pulls.flat[99]), ValueError, "uses flat"),
         (compiled(lambda firm: Boxed() is None), ValueError, "uses Boxed"),
         (compiled(lambda firm: firm.won), ValueError, "firm has no 'won'"),
+        (index_policy(quantile), ValueError, "but not SciPy or other libraries. A plain or a @batched"),
+        (batched(draws_late), ValueError, "draws from random"),
         (compiled(sets_a_field), ValueError, "firm.customers is read-only"),
         (compiled(grows_its_memory, memory=2), ValueError, "memory keeps its length"),
     ],
@@ -192,6 +203,35 @@ def test_a_batched_policy_may_load_its_table_at_first_use():
         return np.argmax((firms.successes + prior) / (firms.pulls + 2), axis=1)
 
     assert outcome(lazy, lazy) == outcome(tidy, tidy)
+
+
+def test_a_batched_policy_may_keep_a_log_and_follow_a_variable_that_the_user_changes():
+    rounds, arm = [], [0]
+
+    def logs(firms):
+        rounds.extend(firms.round.tolist())
+        return firms.customers * 0
+
+    simulate([batched(logs)], 2, horizon=3, warm_start=0)
+    assert rounds == [0, 0, 1, 1, 2, 2]
+    env = gymnasium.make(ID, rivals=[batched(lambda firms: firms.customers * 0 + arm[0])], warm_start=20)
+    env.reset(seed=0)
+    for arm[0] in range(10):
+        env.step(0)
+    assert env.unwrapped.games.last_arms()[0, 1] == 8
+
+
+@pytest.mark.parametrize("every_round", [False, True])
+def test_a_batched_policy_may_be_asked_in_every_round(every_round):
+    @batched(memory=1, every_round=every_round)
+    def counts_calls(firms):
+        firms.memory[:, 0] += 1
+        return (firms.memory[:, 0].astype(int) - 1) % firms.n_arms
+
+    def expected(firm):
+        return (firm.round if every_round else firm.customers) % firm.n_arms
+
+    assert outcome(counts_calls, "TS") == outcome(expected, "TS")
 
 
 # Compiled code.
