@@ -17,6 +17,7 @@ from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, Policy
 from competing_bandits_env.policy.games import Games
 from competing_bandits_env.policy.plain import check_copyable
 from competing_bandits_env.usercode.snapshots import Snapshot
+from competing_bandits_env.usercode.streams import global_streams
 
 MAX_TRIAL_ROUNDS = 20_000  # an environment's game may be all but endless
 _MORE_GAMES = 10
@@ -68,7 +69,7 @@ def _play(
         games.play_until(last_round)
 
     before = Snapshot(games.plain.policies).pickled
-    games.plain.play_quickly(play)
+    games.plain.play_whole(play, set(global_streams()))
     return games.plain.arms_hashes(len(indices)), Snapshot(games.plain.policies).pickled != before
 
 

@@ -108,12 +108,9 @@ class _Pickler(CodePickler):
             # Without its tracking number, cloudpickle makes a new class, and leaves the original alone.
             make, (*parts, _, extra), *rest = reduced
             return make, (*parts, None, extra), *rest
-        if (
-            isinstance(value, FunctionType)
-            and SOURCE_HASH in value.__globals__
-            and reduced is not NotImplemented
-        ):
-            return _importing_by, (value.__builtins__["__import__"], *reduced[:2]), *reduced[2:]
+        if type(value) is FunctionType and SOURCE_HASH in value.__globals__ and reduced is not NotImplemented:
+            importer = value.__globals__["__builtins__"]["__import__"]
+            return _importing_by, (importer, *reduced[:2]), *reduced[2:]
         return reduced
 
     def _by_value(self, name: str) -> None:

@@ -23,10 +23,12 @@ class Stream(NamedTuple):
     draw: Callable[[], float]
 
     def has_moved(self, seed: int) -> bool:
-        """Whether it has been used since it was given this seed. Asking uses it too."""
+        """Whether it has been used since it was given this seed, which it then has again."""
         next_draw = self.draw()
         self.seed(seed)
-        return next_draw != self.draw()
+        first_draw = self.draw()
+        self.seed(seed)
+        return next_draw != first_draw
 
 
 def _numpy_state() -> dict[str, Any]:

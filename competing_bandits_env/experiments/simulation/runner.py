@@ -132,6 +132,7 @@ class _ChunkPlayer:
     def __init__(self, jobs: Sequence[Job], slots: list[int], stop: threading.Event) -> None:
         self._jobs, self._slots, self.stop = jobs, slots, stop
         self._number = -1
+        self._streams: set[str] | None = None  # those that plain policies draw from, once a game has shown it
 
     def prepare(self) -> None:
         """Check and compile in the calling thread, where Ctrl-C can stop a compilation."""
@@ -150,11 +151,10 @@ class _ChunkPlayer:
 
     def play(self, chunks: Iterable[Chunk], keep: Keep) -> None:
         for number, places in chunks:
-            size = self._slots[number]
-            for start in range(0, len(places), size):
-                if self.stop.is_set():
-                    return
-                self._play_together((number, places[start : start + size]), keep)
+            size = 1 if self._streams is None and self._jobs[number].has(Policy) else self._slots[number]
+            while places and not self.stop.is_set():
+                self._play_together((number, places[:size]), keep)
+                places, size = places[size:], self._slots[number]
 
     def _play_together(self, chunk: Chunk, keep: Keep) -> None:
         number, places = chunk
@@ -171,7 +171,7 @@ class _ChunkPlayer:
                     readings.append(job.read(games))
 
         try:
-            games.plain.play_quickly(play)
+            self._streams = games.plain.play_whole(play, self._streams)
         finally:
             if len(readings) == len(job.pauses):
                 keep(chunk, readings)

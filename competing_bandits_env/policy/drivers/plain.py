@@ -1,10 +1,5 @@
-"""Asking plain policies, one firm at a time.
+"""Asking plain policies, one firm at a time."""
 
-Before a policy is built or asked, the global streams are seeded from its firm and round. So its draws are the
-same in every interface, whatever else is played beside it.
-"""
-
-import contextlib
 import copy
 import operator
 from collections.abc import Callable, Sequence
@@ -15,10 +10,10 @@ from competing_bandits_env.market.observation import observation_size
 from competing_bandits_env.market.sharing import shared_result
 from competing_bandits_env.policy.base import Policy
 from competing_bandits_env.policy.drivers.base import bad_arm
+from competing_bandits_env.policy.drivers.seeding import Seeder
 from competing_bandits_env.policy.plain import PlainClass, PlainFunction, copied_part, fresh
 from competing_bandits_env.policy.views import FirmColumns, FirmView
 from competing_bandits_env.usercode.copies import CopyError, check_deep_copy
-from competing_bandits_env.usercode.streams import borrowed_streams, global_streams, seed_streams
 
 
 class Seat:
@@ -31,6 +26,7 @@ class Seat:
         self.player = fresh(policy)
         self.learns = not isinstance(self.player, PlainFunction)
         self.heard = 0  # of its own customers' results
+        self.arms_hash = 0  # of all the arms that it has chosen
         self._rng: Any = None
 
     def bind(self, columns: FirmColumns) -> Self:
@@ -82,20 +78,13 @@ class PlainDriver:
         self.policies = {index: policy for index, policy in enumerate(policies) if isinstance(policy, Policy)}
         self._seats: dict[int, Seat] = {}
         self._unheard: list[Seat] = []  # those of shared policies that have acted, and not heard the result
-        self._set_up()
-
-    def _set_up(self) -> None:
-        self._depth, self._borrowing = 0, contextlib.ExitStack()
-        self._has_streams = False
-        self._used: set[str] | None = None  # see `play_quickly`
-        self._seeders: list[Callable[[int], Any]] = []
-        self._is_watching = False
-        self._seed = 0  # the last that all the streams were given
-        self._hashes: dict[int, int] = {}
+        self._depth, self._seeder = 0, Seeder()
 
     def bind(self, config: MarketConfig, columns: FirmColumns) -> None:
         """Point the seats at a table of firms. A copy of the driver needs this again."""
         self._config, self._columns = config, columns
+        # Indexing a memoryview is several times as quick as indexing an array.
+        self._turn = [columns[name].data for name in ("strategy", "customers", "action")]
         for seat in (*self._seats.values(), *self._unheard):
             seat.bind(columns)
 
@@ -103,8 +92,7 @@ class PlainDriver:
         return {"policies": self.policies, "_seats": self._seats, "_unheard": self._unheard}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._set_up()
+        vars(self).update(state, _depth=0, _seeder=Seeder())
 
     def __enter__(self) -> Self:
         self._depth += 1
@@ -112,58 +100,50 @@ class PlainDriver:
 
     def __exit__(self, *error: Any) -> None:
         self._depth -= 1
-        if self._has_streams and not self._depth:
-            self._has_streams = False
-            self._borrowing.close()
-
-    def _borrow_streams(self) -> None:
-        """Only once a policy is to run, since saving the streams takes longer than most steps."""
-        if not self._has_streams:
-            self._borrowing.enter_context(borrowed_streams())
-            self._has_streams, self._seeders = True, [stream.seed for stream in global_streams().values()]
+        if self._seeder.has_streams and not self._depth:
+            self._seeder.give_back()
 
     def act(self, rows: list[int]) -> int:
         """Set the action of those of these firms that play a plain policy, and return how many they are."""
-        columns, count = self._columns, 0
+        (strategies, customers, actions), count = self._turn, 0
         for row in rows:
-            if (policy := self.policies.get(columns["strategy"].item(row))) is not None:
-                if not columns["customers"].item(row):
-                    self._seats[row] = self.new_seat(policy, row)
-                columns["action"][row] = self.ask(self._seats[row])
+            if strategies[row] in self.policies:
+                if not customers[row]:
+                    self._seats[row] = self.new_seat(self.policies[strategies[row]], row)
+                actions[row] = self.ask(self._seats[row])
                 count += 1
         return count
 
     def new_seat(self, policy: Policy, row: int) -> Seat:
-        self._borrow_streams()
-        self._note_draws()
-        seed_streams(self._columns["key"].item(row))
-        seat = Seat(policy, row, observation_size(self._config, policy.observation)).bind(self._columns)
-        seed_streams(self._seed)
-        return seat
+        size = observation_size(self._config, policy.observation)
+        seat = self._seeder.run(lambda: Seat(policy, row, size), self._columns["key"].item(row))
+        if old := self._seats.get(row):  # the firm has forgotten, perhaps
+            seat.arms_hash = old.arms_hash
+        return seat.bind(self._columns)
 
     def ask(self, seat: Seat) -> int:
         """The arm for a firm that is about to serve its next customer."""
-        if not self._has_streams:
-            self._borrow_streams()
+        seeder = self._seeder
+        if not seeder.has_streams:
+            seeder.borrow()
         if self._unheard:
             self.catch_up()
-        if self._seeders:
+        if seeder.each_turn:
             position = self._columns["position"].item(seat.row)
-            for seed in self._seeders:
+            for seed in seeder.each_turn:
                 seed(position)
         if seat.learns:
             seat.hear_news()
         answer = seat.player.act(seat.view)
-        if self._is_watching:
-            self._seed = position
-            self._note_draws()
+        if seeder.is_watching:
+            seeder.note_draws(position)
         try:
             arm = operator.index(answer)
         except TypeError:
             arm = -1
         if not 0 <= arm < seat.view.n_arms:
             raise bad_arm(seat.policy, answer, seat.view.n_arms)
-        self._hashes[seat.row] = hash((self._hashes.get(seat.row, 0), arm))
+        seat.arms_hash = hash((seat.arms_hash, arm))
         if seat.policy.shared:
             self._unheard.append(seat)
         return arm
@@ -172,12 +152,11 @@ class PlainDriver:
         """Tell shared policies the results that have come in. Their other seats and games depend on them."""
         if self._unheard:
             with self:
-                self._borrow_streams()
                 seats, self._unheard = self._unheard, []
                 for seat in seats:
                     if seat.view.customers > seat.heard:
-                        seed_streams(self._columns["position"].item(seat.row) ^ 1 << 63)
-                        seat.hear_own_result()
+                        seed = self._columns["position"].item(seat.row) ^ 2**63  # not the turn's own
+                        self._seeder.run(seat.hear_own_result, seed)
                     elif seat.view.customers == seat.heard:
                         self._unheard.append(seat)
 
@@ -186,37 +165,22 @@ class PlainDriver:
         self.catch_up()
         self._unheard.clear()
 
-    def play_quickly(self, play: Callable[[], None]) -> None:
-        """Call `play`, which starts and finishes some games, seeding only the streams that they draw from.
+    def play_whole(self, play: Callable[[], None], streams: set[str] | None) -> set[str] | None:
+        """Call `play`, which starts and finishes all the games. See `Seeder.play_sparingly`."""
 
-        Seeding them all takes as long as a typical turn. So the first call watches which are used. If a later
-        one turns out to use another, its games are played again.
-        """
+        def play_anew() -> None:
+            self._seats.clear()
+            play()
+
         if not self.policies or any(policy.shared for policy in self.policies.values()):
-            return play()
+            play()  # a shared policy's games can never be played again
+            return None
         with self:
-            self._borrow_streams()
-            seed_streams(self._seed)
-            self._is_watching, self._used = self._used is None, self._used or set()
-            while True:
-                streams, known = global_streams(), set(self._used)
-                self._seeders = [streams[name].seed for name in (streams if self._is_watching else known)]
-                self._hashes = {}
-                play()
-                self._note_draws()
-                if self._used <= (streams.keys() if self._is_watching else known):
-                    return
-
-    def _note_draws(self) -> None:
-        if self._used is not None:
-            for name, stream in global_streams().items():
-                if name not in self._used:
-                    self._used |= {name} if stream.has_moved(self._seed) else set()
-                    stream.seed(self._seed)
+            return self._seeder.play_sparingly(play_anew, streams)
 
     def arms_hashes(self, n_slots: int) -> list[int]:
-        """For each slot, a hash of the arms that its plain policies chose in the last `play_quickly`."""
-        hashes, firms = self._hashes, range(n_firms := self._config.n_firms)
-        return [
-            hash(tuple(hashes.get(slot * n_firms + firm, 0) for firm in firms)) for slot in range(n_slots)
-        ]
+        """For each slot, a hash of the arms that its plain policies chose in the last `play_whole`."""
+        hashes = [0] * n_slots
+        for row, seat in self._seats.items():
+            hashes[row // self._config.n_firms] ^= hash((row % self._config.n_firms, seat.arms_hash))
+        return hashes
