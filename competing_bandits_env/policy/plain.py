@@ -4,6 +4,7 @@ A class is built afresh, and anything else is deep-copied. Options are never cop
 """
 
 import copy
+import functools
 import random
 import sys
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from competing_bandits_env.policy.base import BasePolicy, Policy
 from competing_bandits_env.policy.functions import FunctionPolicy
 from competing_bandits_env.policy.views import FirmView
 from competing_bandits_env.usercode.copies import CopyError, check_deep_copy, deep_copy
+from competing_bandits_env.usercode.streams import borrowed_streams, seed_streams
 
 
 class PlainFunction(FunctionPolicy, Policy):
@@ -53,10 +55,10 @@ class PlainObject(Policy):
 class _Wrapper(Policy):
     """Stands for the policy `inner`. A deep copy of it is the same object."""
 
+    inner: Policy
+
     def __init__(self, inner: Policy) -> None:
         vars(self).update(inner=inner, observation=inner.observation, _label=inner.label)
-
-    inner: Policy
 
     def act(self, firm: FirmView) -> int:
         return self.inner.act(firm)
@@ -80,7 +82,7 @@ class _Wrapper(Policy):
 
 
 class PlainClass(_Wrapper):
-    """A class with its options. `inner` is an example of it, which never plays unless it is shared."""
+    """A class with its options. `inner` is an example of it, which only checks the market."""
 
     kind: Callable[..., Any]
     options: dict[str, Any]
@@ -92,17 +94,37 @@ class PlainClass(_Wrapper):
     def made_of(self) -> list[Any]:
         return [self.kind, self.options]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the example, which may hold what cannot be pickled."""
+        return {name: value for name, value in vars(self).items() if name != "inner"}
+
+    @functools.cached_property
+    def inner(self) -> Policy:  # type: ignore[override]
+        return as_plain(build_seeded(self.kind, self.options))
+
 
 class SharedPolicy(_Wrapper):
     """The one object that plays all its seats and games."""
 
     shared = True
 
+    def __init__(self, policy: Policy) -> None:
+        super().__init__(policy)
+        if isinstance(policy, PlainClass):
+            vars(self)["inner"] = policy.inner
+
 
 def as_plain(policy: Any) -> Policy:
     if isinstance(policy, Policy):
         return policy
     return PlainObject(policy) if hasattr(policy, "act") else PlainFunction(policy)
+
+
+def build_seeded(kind: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Build a policy outside any game, with the same draws each time and none of the user's."""
+    with borrowed_streams():
+        seed_streams(0)
+        return kind(**options)
 
 
 def fresh(policy: Policy) -> Policy:

@@ -14,10 +14,9 @@ from numba.extending import is_jitted
 from competing_bandits_env.checks import check_names, is_list, refusal, suggestion
 from competing_bandits_env.policy.base import BasePolicy, Policy
 from competing_bandits_env.policy.functions import CompiledFunction, FunctionPolicy
-from competing_bandits_env.policy.plain import PlainClass, SharedPolicy, as_plain
+from competing_bandits_env.policy.plain import PlainClass, SharedPolicy, as_plain, build_seeded
 from competing_bandits_env.usercode.functions import UserFunction
 from competing_bandits_env.usercode.loading import load, split_options
-from competing_bandits_env.usercode.streams import borrowed_streams, seed_streams
 
 ENTRY_POINT_GROUP = "competing_bandits.policies"
 TABLE_GROUP = "competing_bandits.policy_tables"  # each a dictionary from names to classes
@@ -123,9 +122,7 @@ def _build(factory: Callable[..., Any], options: dict[str, Any]) -> Any:
         signature.bind(**options)
     except TypeError as error:
         raise ValueError(f"Cannot build policy {name}: {error}.") from None
-    with borrowed_streams():
-        seed_streams(0)
-        built = _adapt(factory(**options))
+    built = _adapt(build_seeded(factory, options))
     return PlainClass(factory, options, built) if isinstance(built, Policy) else built
 
 

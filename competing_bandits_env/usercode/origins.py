@@ -36,7 +36,7 @@ def is_users(namespace: Mapping[str, Any]) -> bool:
     return package not in sys.stdlib_module_names
 
 
-def is_users_class(kind: type) -> bool:
+def is_defined_by_user(kind: Any) -> bool:
     module = sys.modules.get(kind.__module__)
     return not is_ours(kind.__module__) and (module is None or is_users(vars(module)))
 

@@ -1,6 +1,7 @@
 """Pickling things that hold a user's code, which plain `pickle` can only name."""
 
 import copy
+import functools
 import hashlib
 import io
 import pickle
@@ -10,12 +11,14 @@ from typing import Any
 import cloudpickle
 
 from competing_bandits_env.usercode.loading import SOURCE_HASH
+from competing_bandits_env.usercode.origins import is_defined_by_user
 from competing_bandits_env.usercode.streams import global_streams
 
 # Code that this process has packed or unpacked. Unpickling a class again would replace the methods of the
 # class that is in use here.
 _known: dict[bytes, list[Any]] = {}
 _MAX_KNOWN = 64
+CachedFunction: Any = type(functools.cache(abs))  # pickle would look it up by name
 
 
 class Portable:
@@ -67,6 +70,8 @@ class CodePickler(cloudpickle.Pickler):
         if isinstance(value, CodeType):  # cloudpickle drops its file's name, which errors and warnings show
             make, parts = self.dispatch_table[CodeType](value)
             return _in_file, (value.co_filename, make, parts)
+        if isinstance(value, CachedFunction) and is_defined_by_user(value):
+            return _cached, (value.__wrapped__, value.cache_parameters())
         for name, stream in self._streams:
             if value is stream.generator:  # a copy of it would escape the seed
                 return _global_generator, (name,)
@@ -95,6 +100,10 @@ class _StatePickler(CodePickler):
 
 def _in_file(name: str, make: Any, parts: Any) -> CodeType:
     return make(*parts).replace(co_filename=name)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def _global_generator(name: str) -> Any:

@@ -19,8 +19,8 @@ import cloudpickle
 import numpy as np
 
 from competing_bandits_env.usercode.loading import SOURCE_HASH
-from competing_bandits_env.usercode.origins import is_ours, is_users, is_users_class
-from competing_bandits_env.usercode.pickling import CodePickler, Portable
+from competing_bandits_env.usercode.origins import is_defined_by_user, is_ours, is_users
+from competing_bandits_env.usercode.pickling import CachedFunction, CodePickler, Portable
 
 T = TypeVar("T")
 _lock = threading.RLock()  # cloudpickle has one list of the modules that it pickles by value
@@ -30,6 +30,7 @@ _ATOMS = (int, float, str, bytes, type(None))
 
 class Snapshot:
     """What cannot be pickled, such as an open or a mapped file, is shared by the original and its copies.
+    So is a `functools.cache`, which may take long to fill again.
 
     Attributes:
         pickled: All the rest. None if even that failed.
@@ -88,12 +89,12 @@ class _Pickler(CodePickler):
             kind in _ATOMS
             or isinstance(value, _CONTAINERS)
             or is_ours(kind.__module__)
-            or is_users_class(kind)
+            or is_defined_by_user(kind)
         ):
             return None
         if kind is np.ndarray and not value.dtype.hasobject:
             return None
-        if not isinstance(value, np.memmap) and _can_pickle(value):
+        if not isinstance(value, (np.memmap, CachedFunction)) and _can_pickle(value):
             return None
         self.shared[id(value)] = value
         return id(value)

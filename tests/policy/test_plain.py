@@ -13,8 +13,9 @@ import pytest
 
 import own_loop
 from competing_bandits_env import Player, Policy, competing_bandits_v0, make_policy, simulate
+from competing_bandits_env.usercode.pickling import Portable
 from own_loop import INTERFACES, MARKET, run, verdict
-from support import ID, play_parallel, play_single
+from support import ID, play_parallel, play_single, run_python
 
 TWICE, CLASS_FORM = "Keep its state on self", "pass the class itself"
 COUNTS = """
@@ -440,6 +441,29 @@ def test_a_game_whose_rival_holds_a_lambda_can_be_pickled_but_not_deep_copied():
     assert repr(steps(*twins, last, 30)) == repr(steps(env, player, last, 30))
     with pytest.raises(ValueError, match="cannot be copied in mid-game"):
         copy.deepcopy(env)
+
+
+def test_a_class_and_a_cached_function_can_be_sent_to_another_process():
+    policy = make_policy(
+        run(
+            COUNTS
+            + UNCOPYABLE["a lock"]
+            + """
+@functools.cache
+def halvings(count):
+    return count and 1 + halvings(count // 2)
+class policy(Mine):
+    def act(self, firm):
+        return halvings(firm.customers)
+"""
+        )
+    )
+    there = run_python(f"""
+        import pickle
+        from competing_bandits_env import simulate
+        print(simulate([pickle.loads({pickle.dumps(Portable(policy))})], 3, horizon=50).total_reward)
+    """)
+    assert there == f"{simulate([policy], 3, horizon=50).total_reward}\n"
 
 
 def test_the_rule_holds_at_a_prompt():
