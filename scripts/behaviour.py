@@ -28,17 +28,15 @@ def rounds(pools: list[Pool], config: MarketConfig, last: int) -> Iterator[tuple
     games.start(SUITE_SEED, np.arange(games.n_slots))
     games.play_until(0)
     for played in range(last):
-        reputations, own = games.reputations(), games.firms.rows[:, 0]
-        counts, customers = (
-            (games.firms[name][:, 0].copy() for name in ("successes", "pulls")),
-            own["customers"].copy(),
+        reputations = games.reputations()
+        *counts, customers = (
+            games.firms[name][:, 0].astype(int) for name in ("successes", "pulls", "customers")
         )
-        counts = tuple(counts)
         games.play_until(played + 1)
         yield (
             reputations[:, 0] - reputations[:, 1],
             counts,
-            own["customers"] > customers,
+            games.firms["customers"][:, 0] > customers,
             games.last_arms()[:, 0],
         )
 

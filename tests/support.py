@@ -96,7 +96,7 @@ def turns(policy, n_games, n_rounds, *rivals, **settings):
     for played in range(n_rounds):
         games.play_until(played + 1)
         yield pulls, successes, games.firms["last_round_served"][:, 0] == played, games
-        pulls, successes = games.firms["pulls"][:, 0].copy(), games.firms["successes"][:, 0].copy()
+        pulls, successes = (games.firms[name][:, 0].astype(int) for name in ("pulls", "successes"))
 
 
 def run_python(program, **options):

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
 
 import competing_bandits_env
@@ -23,7 +24,7 @@ from competing_bandits_env import (
     simulate,
 )
 from competing_bandits_env.market import limits
-from competing_bandits_env.market.memory import room_for
+from competing_bandits_env.market.layout import record_size
 from competing_bandits_env.policy.games import Games
 from support import ID, run_python
 
@@ -81,9 +82,9 @@ def test_switching_numba_off_is_named():
 def test_the_size_estimate_matches_what_is_allocated():
     config = MarketConfig(n_firms=5, n_arms=50, externality=1, externality_scope="firm", window=500)
     policy = make_policy("thompson")
-    estimate = 2000 * room_for(config, policy.memory_size(config), 158).n_bytes
-    Games(config, [[policy]] * 4)
-    assert peak_bytes(lambda: Games(config, [[policy]] * 4, 2000)) == pytest.approx(estimate, rel=0.05)
+    estimate = 2000 * record_size(config, policy.memory_size(config), 0)
+    Games(config, [[policy]] * 5)
+    assert peak_bytes(lambda: Games(config, [[policy]] * 5, 2000)) == pytest.approx(estimate, rel=0.05)
 
 
 def test_memory_does_not_grow_with_the_horizon():
@@ -105,7 +106,7 @@ def test_counts_and_observations_at_a_horizon_of_10_to_the_8():
     assert env.observation_space.contains(observation) and step[4]["round"] == rounds + 20
     assert firms["pulls"][0].tolist() == [[20, 0], [0, rounds + 20]]
     assert firms["successes"][0, 1, 1] / rounds == pytest.approx(0.9, abs=1.5e-4)
-    assert firms["window_sum"][0, 1] == firms["window"][0, 1].sum()
+    assert firms["window_sum"][0, 1] == np.unpackbits(firms["reviews"][0, 1]).sum()
 
     # Give the learner the rival's counts, and have the market describe them.
     firms["pulls"][0, 0], firms["successes"][0, 0] = firms["pulls"][0, 1], firms["successes"][0, 1]

@@ -134,12 +134,13 @@ class MarketEnvBase(Seeding):
         self._bind()
 
     def _bind(self) -> None:
-        self._run, self._address = engine.run.call, self.games.address
+        self._run = engine.run.call
         self._renderer = Renderer(self._render_mode, self.games) if self._render_mode else None
         self._bind_arrays()
 
     def _bind_arrays(self) -> None:
         """Keep views of the batch's arrays, which new settings may move."""
+        self._address = self.games.runner.address
 
     def _only_config(self) -> MarketConfig:
         if self._ranges:

@@ -11,7 +11,7 @@ from pettingzoo import ParallelEnv
 
 from competing_bandits_env.checks import check_names, refusal
 from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, info_of
-from competing_bandits_env.market.engine import REFUSED
+from competing_bandits_env.market.engine import REFUSED, STEP
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED
 
 Observation = NDArray[np.float32]
@@ -41,10 +41,11 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
         self.state_space = self._make_state_space()
 
     def _bind_arrays(self) -> None:
+        super()._bind_arrays()
         # A memoryview takes any kind of integer, refuses the rest, and is the fastest way into an array.
-        self._actions = self.games.actions.data
+        self._actions = self.games.runner.actions.data
         self._observations = list(self.games.firms["observation"][0, :, : self.observation_size])
-        self._reports = self.games.reports
+        self._reports = self.games.runner.reports
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -78,7 +79,7 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
         if index < 0 or len(actions) != index:
             raise self._refusal(actions)
         try:
-            waiting = self._run(self._address, 1)
+            waiting = self._run(self._address, STEP, 0, 1)
         except Exception as error:
             raise self._failure(error) from None
         if waiting:

@@ -53,7 +53,7 @@ class MarketVecEnv(VecEnv):
         if any(options != self._options[0] for options in self._options):
             raise ValueError("The copies share one batch, so set_options must give all the same options.")
         observations, _ = self.envs.reset(seed=self._seeds[:: self._learners], options=self._options[0])
-        self.reset_infos = list(map(info_of, self.envs.games.reports.tolist()))
+        self.reset_infos = list(map(info_of, self.envs.games.runner.reports.tolist()))
         self._reset_seeds()
         self._reset_options()
         return observations.reshape(self.num_envs, -1)
@@ -75,9 +75,9 @@ class MarketVecEnv(VecEnv):
                     "terminal_observation": observations[slot].copy(),
                     "TimeLimit.truncated": reports["ending"].item(slot) == TRUNCATED,
                 }
-            envs.restart(dones[:: self._learners], by_market)
+            first = envs.restart(dones[:: self._learners])
             for slot in ended:
-                self.reset_infos[slot] = info_of(envs.games.reports.item(slot))
+                self.reset_infos[slot] = info_of(first.item(slot))
         return observations, reports["reward"].astype(np.float32), dones, infos
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, info_of
-from competing_bandits_env.market.engine import REFUSED
+from competing_bandits_env.market.engine import REFUSED, STEP
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED
 from competing_bandits_env.policy import PolicyLike
 
@@ -30,9 +30,10 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
         self.observation_space, self.action_space = self._make_spaces()
 
     def _bind_arrays(self) -> None:
-        self._actions = self.games.actions.data
+        super()._bind_arrays()
+        self._actions = self.games.runner.actions.data
         self._observation = self.games.firms["observation"][0, 0, : self.observation_size]
-        self._report = self.games.reports
+        self._report = self.games.runner.reports
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -56,7 +57,7 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
         except (TypeError, ValueError):
             self._actions[0] = -1
         try:
-            waiting = self._run(self._address, 1)
+            waiting = self._run(self._address, STEP, 0, 1)
         except Exception as error:
             raise self._failure(error) from None
         if waiting:

@@ -107,7 +107,7 @@ class TorchRLMarketEnv(EnvBase):
     def _seed_unplayed_games(self) -> None:
         """Replace the games that have not begun, because a collector does not reset after `set_seed`."""
         self._seed_is_new = False
-        unplayed = self._awaits_seed & (self.markets._reports()["round"][:, 0] == 0)
+        unplayed = self._awaits_seed & (self.markets.games.rounds() == 0)
         if self.markets.game is not None and unplayed.any():
             self._start_games({"reset_mask": unplayed})
 
@@ -129,9 +129,8 @@ class TorchRLMarketEnv(EnvBase):
         moving = None if moving is None else moving.reshape(-1).numpy(force=True)
         if self._seed_is_new:
             self._seed_unplayed_games()
-        if np.count_nonzero(markets.games.reports["ending"]):
-            going = markets._reports()["ending"][:, 0] == 0
-            moving = going if moving is None else moving & going
+        if np.count_nonzero(ended := markets.games.ended()):
+            moving = ~ended if moving is None else moving & ~ended
         observations, reports = markets.advance(actions, moving)
         return self._outcome(observations, reports["reward"].astype(np.float32), reports["ending"][:, :1])
 

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from competing_bandits_env.checks import check_choice, check_count, check_seed, is_list, refusal
 from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, fixed
-from competing_bandits_env.market.engine import REFUSED
+from competing_bandits_env.market.engine import REFUSED, REPORT, STEP
 from competing_bandits_env.market.limits import MAX_ENVS, MAX_WORKERS, check_workers
 from competing_bandits_env.market.state import TERMINATED, TRUNCATED, Report
 from competing_bandits_env.policy import PolicyLike
 
 _MODES = {"next_step": AutoresetMode.NEXT_STEP, "same_step": AutoresetMode.SAME_STEP}
-_INFO_KEYS = [(name, f"_{name}") for name in list(Report.field_types)[2:]]
+_INFO_KEYS = [(name, f"_{name}") for name in list(Report.fields)[2:]]
 
 
 class VectorMarketEnv(MarketEnvBase, VectorEnv):
@@ -82,12 +82,10 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         if not slots.all():
             self._copied_at = None  # a copy that restarts only some games is playing on
         seeds, indices = self._next_games(seed)
-        self.game, self._live = (int(seeds[0]), int(indices[0])), False
+        self.game = int(seeds[0]), int(indices[0])
         self.games.start(seeds[slots], indices[slots], slots)
-        self.games.play()
-        self._live = True
-        observations = self.observations()
-        return observations, self._batched_info(self._reports(), slots) | self._step_info(observations)
+        observations, reports = self.outcome()
+        return observations, self._batched_info(reports, slots) | self._step_info(observations)
 
     def _slots_to_reset(self, options: dict[str, Any] | None) -> NDArray[np.bool_]:
         if not options or "reset_mask" not in options:
@@ -141,8 +139,7 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         for slot, observation in zip(ended.nonzero()[0].tolist(), observations[ended], strict=True):
             final[slot] = observation
         final_reports[ended] = reports[ended]
-        self.restart(ended, observations)
-        return self._batched_info(self._reports()) | {
+        return self._batched_info(self.restart(ended)) | {
             "final_obs": final,
             "_final_obs": ended,
             "final_info": self._batched_info(final_reports, ended),
@@ -156,23 +153,22 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         return tuple(map(self._render, range(self.num_envs)))
 
     def advance(self, actions: ArrayLike, moving: NDArray[np.bool_] | None = None) -> tuple[Any, Any]:
-        """Step every copy, or those that are `moving`. Return copies of the observations and the reports."""
+        """Step every copy, or those that are `moving`. Return the observations and the reports."""
         if moving is not None:
-            with self.games.holding(~moving):
+            with self.games.pausing(~moving):
                 return self.advance(actions)
         if not self._live:
             raise self._reset_needed()
-        arms = np.asarray(actions)
+        arms, runner = np.asarray(actions), self.games.runner
         if arms.shape != self._shape:
             each = "learner of each market" if self._EVERY_ROUND else "copy"
             raise refusal("The shape of the actions", arms.shape, f"{self._shape}: one arm for each {each}")
         if arms.dtype.kind not in "iu":
             raise refusal("The type of the actions", str(arms.dtype), "an integer type")
-        self.games.actions[:] = arms.ravel()
-        observations = np.empty(self._observations_shape, np.float32)
-        reports = np.empty(self._shape, Report.dtype)
+        runner.actions[:] = arms.ravel()
+        outcome = self._new_outcome()
         try:
-            waiting = self.games.crew.run(1, observations.ravel(), reports.ravel().view(np.float32))
+            waiting = runner.run(STEP)
         except Exception as error:
             raise self._failure(error) from None
         if waiting == REFUSED:
@@ -180,27 +176,34 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
             raise self._bad_action(f"actions{place}", arms[tuple(place)])
         if waiting:
             self._finish_step()
-            return self.observations(), self._reports()
+        return outcome
+
+    def _new_outcome(self) -> tuple[NDArray[np.float32], NDArray[np.void]]:
+        """Arrays for the engine to fill. They go to the user, so each step needs new ones."""
+        observations = np.empty(self._observations_shape, np.float32)
+        reports = np.empty(self._shape, Report.dtype)
+        self.games.runner.write_to(reports.ravel(), observations.ravel())
         return observations, reports
 
-    def observations(self, slots: Any = slice(None)) -> NDArray[np.float32]:
-        """A copy of the learners' current observations."""
-        if self._EVERY_ROUND:
-            return self.games.firms["observation"][:, : self.games.n_learners, : self.observation_size][
-                slots
-            ].copy()
-        return self.games.learner_observations(slots, self.observation_size)
+    def outcome(self) -> tuple[NDArray[np.float32], NDArray[np.void]]:
+        """Start any new games, and return the observations and the reports of all."""
+        outcome, self._live = self._new_outcome(), False
+        self.games.play(mode=REPORT)
+        self._live = True
+        return outcome
 
-    def restart(self, ended: NDArray[np.bool_], observations: NDArray[np.float32]) -> None:
-        """Start the next game where one has ended, and write its first observation into `observations`."""
-        slots, games = ended.nonzero()[0], self.games.games
-        self.games.start(games["seed"][slots], games["index"][slots] + 1, slots)
-        self._finish_step()
-        observations[slots] = self.observations(slots)
+    def restart(self, ended: NDArray[np.bool_]) -> NDArray[np.void]:
+        """Start the next game where the last step ended one, and return the reports as they then are.
 
-    def _reports(self) -> NDArray[np.void]:
+        The first observations of those games are written into the ones that the step returned.
+        """
+        slots, games = ended.nonzero()[0], self.games
         # As bytes, because NumPy copies a structured array field by field.
-        return self.games.reports.view(np.uint8).copy().view(Report.dtype).reshape(self._shape)
+        reports = games.runner.reports.view(np.uint8).copy().view(Report.dtype)
+        games.runner.write_to(reports, games.runner.observations)
+        games.start(games.games["seed"][slots], games.games["index"][slots] + 1, slots)
+        self._finish_step()
+        return reports.reshape(self._shape)
 
     def _batched_info(self, reports: NDArray[np.void], present: Any = None) -> dict[str, Any]:
         present = self._everywhere if present is None else present

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.market.hooks import hook
-from competing_bandits_env.market.state import Firm, Game, Rules
+from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline, unsigned
 from competing_bandits_env.native.vectors import WIDTH, add_product, filled_row, load_row, store, total
 
@@ -28,20 +28,20 @@ def stay_chances(drift: float) -> NDArray[np.float64]:
 
 
 @inline
-def _stay_chance(firm: Firm, rules: Rules, arm: int, now: int) -> float:
-    since, table = firm.believed_at[unsigned(arm)], rules.stay_chances
+def _stay_chance(firm: Firm, arm: int) -> float:
+    since, table = firm.believed_at[unsigned(arm)], firm.stay_chances
     if since < 0:
         return 0.0
-    age = unsigned(now - since)
+    age = unsigned(firm.round - since)
     if age < _STEP * _STEP:
         return table[age % unsigned(_STEP)] * table[unsigned(_STEP) + age // unsigned(_STEP)]
-    return math.exp(age * rules.log_stay)
+    return math.exp(age * firm.log_stay)
 
 
 @hook
-def believe(game: Game, rules: Rules, index: int, arm: int, reward: int) -> int:
-    firm, start, zero = game.firms[index], arm * BELIEF_SIZE, filled_row(0.0)
-    stay = _stay_chance(firm, rules, arm, game.round)
+def believe(firm: Firm, arm: int, reward: int) -> int:
+    start, zero = arm * BELIEF_SIZE, filled_row(0.0)
+    stay = _stay_chance(firm, arm)
     # The floor keeps a chance from vanishing under a tiny drift, and from being slow on its way there.
     before = add_product(
         filled_row(max(1 - stay, 1e-20) / WIDTH), filled_row(stay), load_row(firm.beliefs, start)
@@ -52,14 +52,14 @@ def believe(game: Game, rules: Rules, index: int, arm: int, reward: int) -> int:
     weighted = add_product(zero, chances, load_row(_GRID, 0))
     firm.beliefs[start + WIDTH] = total(weighted)
     firm.beliefs[start + WIDTH + 1] = total(add_product(zero, weighted, load_row(_GRID, 0)))
-    firm.believed_at[arm] = game.round
+    firm.believed_at[arm] = firm.round
     return 0
 
 
 @inline
-def belief_now(firm: Firm, rules: Rules, arm: int, now: int) -> tuple[float, float, float]:
+def belief_now(firm: Firm, arm: int) -> tuple[float, float, float]:
     """An arm's expected mean, twice its standard deviation, and the chance that it has been redrawn."""
-    stay, moments = _stay_chance(firm, rules, arm, now), unsigned(arm * BELIEF_SIZE + WIDTH)
+    stay, moments = _stay_chance(firm, arm), unsigned(arm * BELIEF_SIZE + WIDTH)
     mean = _PRIOR_MEAN + stay * (firm.beliefs[moments] - _PRIOR_MEAN)
     square = _PRIOR_SQUARE + stay * (firm.beliefs[moments + unsigned(1)] - _PRIOR_SQUARE)
     return mean, 2 * math.sqrt(max(square - mean * mean, 0.0)), 1 - stay

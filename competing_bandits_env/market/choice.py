@@ -8,7 +8,9 @@ import math
 
 from competing_bandits_env.market.catalogue import Catalogue, Option
 from competing_bandits_env.market.draws import below_at, chance_at, uniform_at
+from competing_bandits_env.market.softmax import ALL, softmax_of
 from competing_bandits_env.market.state import NOBODY, Game
+from competing_bandits_env.native.arrays import part
 from competing_bandits_env.native.compiler import inline, outline, unsigned
 
 CHOICE_RULES = Catalogue("choice", Game)
@@ -34,15 +36,15 @@ _N_BEST, _KEEPS_ABOVE, _BEST = range(3)
 
 @inline
 def _one_of_the_best(game: Game) -> int:
-    count = int(game.memory[_N_BEST])
+    count = int(game.choice_memory[_N_BEST])
     place = 0 if count == 1 else int(uniform_at(game.choice_key, draw_index(game)) * count)
-    return int(game.memory[unsigned(_BEST + place)])
+    return int(game.choice_memory[unsigned(_BEST + place)])
 
 
 @outline
 def _best_firm(game: Game) -> int:
     """A firm with the best standing."""
-    memory, firms = game.memory, game.open_firms
+    memory, firms = game.choice_memory, game.open_firms
     tie_may_hold = memory[_N_BEST] > 1 and not (game.has_new_firm or game.loyalty)
     if tie_may_hold and game.reputations[unsigned(game.previous)] == memory[_KEEPS_ABOVE]:
         return _one_of_the_best(game)
@@ -66,7 +68,7 @@ def _best_firm(game: Game) -> int:
 def hardmax(game: Game) -> int:
     """The best reputation, with ties broken uniformly."""
     chosen = _best_firm(game)
-    game.keeps_above = game.memory[_KEEPS_ABOVE]
+    game.keeps_above = game.choice_memory[_KEEPS_ABOVE]
     return chosen
 
 
@@ -75,62 +77,35 @@ def hardmax(game: Game) -> int:
 )
 def hardmax_random(game: Game) -> int:
     """A uniform firm with chance `epsilon`, and otherwise as under hardmax."""
-    memory = game.memory
-    if chance_at(game.choice_key, draw_index(game) + 1, game.params[0]):
-        memory[_N_BEST] = 0.0
-        place = below_at(game.choice_key, draw_index(game), game.n_open)
-        return place if game.n_open == game.n_firms else game.open_firms[unsigned(place)]
+    memory = game.choice_memory
+    if chance_at(game.choice_key, draw_index(game) + 1, game.choice_params[0]):
+        place, memory[_N_BEST] = below_at(game.choice_key, draw_index(game), game.n_open), 0.0
+        return place if game.n_open == game.n_firms else game.open_firms[place]
     was_best = memory[_N_BEST] and not game.has_new_firm
     if was_best and game.reputations[unsigned(game.previous)] > memory[_KEEPS_ABOVE]:
         return game.previous
     return _best_firm(game)
 
 
-_ORIGIN, _FAVOURED, _APPEAL = range(3)  # softmax's memory. Each firm's appeal is relative to the origin
-
-
 @inline
-def _weigh(game: Game, firm: int) -> None:
-    game.memory[unsigned(_APPEAL + firm)] = math.exp(
-        (standing(game, firm) - game.memory[_ORIGIN]) / game.params[0]
-    )
+def _appeal(game: Game, firm: int) -> float:
+    return standing(game, firm) if game.open[unsigned(firm)] else -math.inf
 
 
-@outline
-def _weigh_all(game: Game) -> None:
-    game.memory[_ORIGIN] = 0.0
-    for place in range(game.n_open):
-        game.memory[_ORIGIN] = max(game.memory[_ORIGIN], standing(game, game.open_firms[place]))
-    for place in range(game.n_open):
-        _weigh(game, game.open_firms[place])
-
-
-@inline
-def _total_appeal(game: Game) -> float:
-    total = 0.0
-    for firm in range(game.n_firms):
-        total += game.memory[unsigned(_APPEAL + firm)]
-    return total
+_weigh, _draw = softmax_of(_appeal)
+_FAVOURED, _WEIGHTS = range(2)  # softmax's memory. The favoured firm's weight includes `loyalty`
 
 
 @CHOICE_RULES.add(
     temperature=Option(0.05, strict=True, setting="choice_temperature"),
-    memory=lambda config: _APPEAL + config.n_firms,
+    memory=lambda config: _WEIGHTS + 1 + config.n_firms,
 )
 def softmax(game: Game) -> int:
     """A firm with chance proportional to exp(reputation / `temperature`)."""
-    memory, total = game.memory, 0.0
-    if game.previous != NOBODY and not game.has_new_firm:
-        _weigh(game, game.previous)
-        if game.loyalty and memory[_FAVOURED] >= 0:
-            _weigh(game, int(memory[_FAVOURED]))
-        total = _total_appeal(game)
+    memory, temperature = game.choice_memory, game.choice_params[0]
+    weights = part(memory, _WEIGHTS, game.open_firms[game.n_open - 1] + 2)  # up to the last open firm
+    changed = ALL if game.previous == NOBODY or game.has_new_firm else game.previous
+    if changed != ALL and game.loyalty and memory[_FAVOURED] >= 0:
+        _weigh(game, weights, temperature, int(memory[_FAVOURED]))
     memory[_FAVOURED] = game.previous
-    if not 1e-100 < total < 1e100:
-        _weigh_all(game)
-        total = _total_appeal(game)
-    chosen, covered, draw = 0, 0.0, uniform_at(game.choice_key, draw_index(game)) * total
-    for firm in range(game.open_firms[unsigned(game.n_open - 1)]):
-        covered += memory[unsigned(_APPEAL + firm)]
-        chosen += covered <= draw
-    return chosen
+    return _draw(game, weights, temperature, changed, uniform_at(game.choice_key, draw_index(game)))

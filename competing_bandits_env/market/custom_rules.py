@@ -6,13 +6,21 @@ from typing import Any
 from competing_bandits_env.checks import check_number
 from competing_bandits_env.market.choice import draw_index
 from competing_bandits_env.market.draws import bits_at, uniform_at
-from competing_bandits_env.market.state import IN_REPUTATION_RULE, RULE_KEY, BadAnswerError, Firm, Game
+from competing_bandits_env.market.state import (
+    IN_CHOICE_RULE,
+    IN_REPUTATION_RULE,
+    RULE_KEY,
+    BadAnswerError,
+    Firm,
+    Game,
+)
 from competing_bandits_env.native.compiler import inline, unsigned
 from competing_bandits_env.native.views import View, structure
 from competing_bandits_env.usercode.compiling import CompiledUserFunction
 from competing_bandits_env.usercode.functions import Memory, decorator
 
-MARKET = View("market", Game, ["reputations", "open", "previous", "round", "n_firms", "loyalty", "memory"])
+_SHOWN = ("reputations", "open", "previous", "round", "n_firms", "loyalty")
+MARKET = View("market", Game, {name: name for name in _SHOWN} | {"memory": "choice_memory"}, "choice_params")
 REVIEW = View(
     "review",
     Firm,
@@ -27,7 +35,7 @@ def _next_draw(game: Game) -> float:
     game.draws += 1
     if game.draws <= 2:
         return uniform_at(game.choice_key, draw_index(game) + game.draws - 1)
-    return uniform_at(bits_at(bits_at(game.key, RULE_KEY), draw_index(game)), game.draws)
+    return uniform_at(bits_at(bits_at(game.game_key, RULE_KEY), draw_index(game)), game.draws)
 
 
 @MARKET.method("random")
@@ -59,7 +67,7 @@ class ChoiceRule(CustomRule):
 
     def entry_point(self, call: Any) -> Callable[[Game], int]:
         def choose(game: Game) -> int:
-            game.busy, game.draws = 1, 0
+            game.busy, game.draws = IN_CHOICE_RULE, 0
             firm = call(game)
             if not (0 <= firm < game.n_firms and game.open[unsigned(firm)]):
                 game.answer = firm

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_env.market.draws import uniform_at
+from competing_bandits_env.market.draws import bits_at, uniform_at
 from competing_bandits_env.market.hooks import hook
-from competing_bandits_env.market.state import Game, Rules
+from competing_bandits_env.market.state import LIKING_KEYS, Game, firm_of
+from competing_bandits_env.native.arrays import part
 from competing_bandits_env.native.compiler import inline, outline
-from competing_bandits_env.native.structs import clear, part
 
 Floats = NDArray[np.float64]
 Counts = NDArray[Any]
@@ -62,34 +62,35 @@ def count_tastes(config: Any) -> int:
 
 
 @inline
-def _taste(game: Game, rules: Rules, firm: int) -> tuple[Floats, Counts]:
-    which, size = min(firm, rules.n_tastes - 1), rules.n_arms + EXTRA_WEIGHTS
+def _taste(game: Game, firm: int) -> tuple[Floats, Counts]:
+    which, size = min(firm, game.n_tastes - 1), game.n_arms + EXTRA_WEIGHTS
     return part(game.taste_weights, which * size, size), part(
-        game.taste_rewards, which * rules.n_arms, rules.n_arms
+        game.taste_rewards, which * game.n_arms, game.n_arms
     )
 
 
 @hook
-def open_tastes(game: Game, rules: Rules) -> int:
-    clear(game.taste_rewards)
-    for which in range(rules.n_tastes):
-        weights, rewards = _taste(game, rules, which)
-        weigh_all_arms(weights, rules.bias, rewards, rules.externality)
+def open_tastes(game: Game) -> int:
+    for which in range(game.n_tastes):
+        weights, rewards = _taste(game, which)
+        weigh_all_arms(weights, game.bias, rewards, game.externality)
     return 0
 
 
 @hook
-def likes(game: Game, rules: Rules, firm: int, arm: int) -> int:
-    cell = (game.round - game.phase_start) * rules.n_arms + arm
-    return uniform_at(game.liking_key, cell) < liking_chance(_taste(game, rules, firm)[0], arm)
+def likes(game: Game, firm: int, arm: int) -> int:
+    cell = (game.round - game.phase_start) * game.n_arms + arm
+    key = bits_at(game.game_key, LIKING_KEYS + game.phase)
+    return uniform_at(key, cell) < liking_chance(_taste(game, firm)[0], arm)
 
 
 @hook
-def spread_word(game: Game, rules: Rules) -> int:
+def spread_word(game: Game) -> int:
     """Let this round's rewards make their arms more popular, from the next round on."""
     for index in range(game.first_server, game.last_server + 1):
-        if game.firms[index].last_reward:
-            (weights, rewards), arm = _taste(game, rules, index), game.firms[index].last_arm
+        firm = firm_of(game, index)
+        if firm.last_reward:
+            (weights, rewards), arm = _taste(game, index), firm.last_arm
             rewards[arm] += 1
-            reweigh_arm(weights, rules.bias, rewards, rules.externality, arm)
+            reweigh_arm(weights, game.bias, rewards, game.externality, arm)
     return 0

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from competing_bandits_env.market.beliefs import belief_now
 from competing_bandits_env.market.hooks import hook
-from competing_bandits_env.market.state import COMPETITION, HEAD_START, WARM_START, Firm, Game, Rules
+from competing_bandits_env.market.state import COMPETITION, HEAD_START, WARM_START, Firm
+from competing_bandits_env.native.arrays import part
+from competing_bandits_env.native.calls import call_at
 from competing_bandits_env.native.compiler import inline, outline, unsigned
-from competing_bandits_env.native.structs import part
 
 OBSERVATIONS = ("private", "public")
 ARM_FEATURES = {
@@ -76,28 +77,19 @@ def observation_size(config: Any, observation: str = "private") -> int:
 
 
 @hook
-def observe(game: Game, rules: Rules, index: int) -> int:
-    """Bring a firm's observation up to the start of the coming round."""
-    _observe(game, rules, index)
-    return 0
-
-
-@hook
-def observe_with_drift(game: Game, rules: Rules, index: int) -> int:
-    _observe(game, rules, index)
-    firm = game.firms[index]
+def observe_drift(firm: Firm) -> int:
     features = part(
         firm.observation, firm.n_arms * N_ARM_FEATURES + N_OWN_FEATURES, firm.n_arms * N_DRIFT_FEATURES
     )
-    for arm in range(firm.n_arms * firm.believes):
+    for arm in range(firm.n_arms):
         at = arm * N_DRIFT_FEATURES
-        features[at], features[at + 1], features[at + 2] = belief_now(firm, rules, arm, game.round)
+        features[at], features[at + 1], features[at + 2] = belief_now(firm, arm)
     return 0
 
 
 @inline
-def _observe(game: Game, rules: Rules, firm_index: int) -> None:
-    firm = game.firms[firm_index]
+def observe(firm: Firm, index: int) -> None:
+    """Bring the observation of firm number `index` up to the start of the coming round."""
     unseen = firm.customers - firm.observed_customers
     if unseen == 1:
         observe_arm(firm, firm.last_arm)
@@ -105,25 +97,25 @@ def _observe(game: Game, rules: Rules, firm_index: int) -> None:
         _observe_all_arms(firm)
     firm.observed_customers = firm.customers
 
-    features, own = firm.observation, firm.n_arms * N_ARM_FEATURES
-    features[unsigned(own + REPUTATION)] = firm.reputation
-    features[unsigned(own + WINDOW_FILL)] = firm.window_fill / rules.window
-    features[unsigned(own + PHASE + HEAD_START)] = game.phase == HEAD_START
-    features[unsigned(own + PHASE + WARM_START)] = game.phase == WARM_START
-    features[unsigned(own + PHASE + COMPETITION)] = game.phase == COMPETITION
-    features[unsigned(own + PHASE_LEFT)] = (game.phase_end - game.round) / (game.phase_end - game.phase_start)
-    features[unsigned(own + TIME_LEFT)] = (rules.n_rounds - game.round) / rules.n_rounds
-    features[unsigned(own + SERVED)] = firm.last_round_served == game.round - 1
-    if len(features) > rules.private_size:
-        _observe_rivals(game, firm_index)
+    own = part(firm.observation, firm.n_arms * N_ARM_FEATURES, N_OWN_FEATURES)
+    own[REPUTATION] = firm.reputation
+    own[WINDOW_FILL] = firm.window_fill / firm.window
+    own[PHASE + HEAD_START] = firm.phase == HEAD_START
+    own[PHASE + WARM_START] = firm.phase == WARM_START
+    own[PHASE + COMPETITION] = firm.phase == COMPETITION
+    own[PHASE_LEFT] = (firm.phase_end - firm.round) / (firm.phase_end - firm.phase_start)
+    own[TIME_LEFT] = (firm.n_rounds - firm.round) / firm.n_rounds
+    own[SERVED] = firm.last_round_served == firm.round - 1
+    if len(firm.rival_reputations):
+        _observe_rivals(firm, index)
+    if firm.believes:
+        call_at(firm.observe_drift, (firm,))
 
 
 @outline
-def _observe_rivals(game: Game, firm_index: int) -> None:
-    firm = game.firms[firm_index]
-    start = len(firm.observation) - (game.n_firms - 1)
-    for rival in range(game.n_firms - 1):
-        firm.observation[unsigned(start + rival)] = game.reputations[unsigned(rival + (rival >= firm_index))]
+def _observe_rivals(firm: Firm, index: int) -> None:
+    for rival in range(len(firm.rival_reputations)):
+        firm.rival_reputations[rival] = firm.reputations[unsigned(rival + (rival >= index))]
 
 
 @outline
@@ -134,8 +126,8 @@ def _observe_all_arms(firm: Firm) -> None:
 
 @inline
 def observe_arm(firm: Firm, arm: int) -> None:
-    features, pulls, start = firm.observation, firm.pulls[unsigned(arm)], arm * N_ARM_FEATURES
-    mean = (firm.successes[unsigned(arm)] + 1) / (pulls + 2)
+    features, pulls, start = firm.observation, firm.pulls[arm], arm * N_ARM_FEATURES
+    mean = (firm.successes[arm] + 1) / (pulls + 2)
     features[unsigned(start + MEAN)] = mean
     features[unsigned(start + SPREAD)] = math.sqrt(12.0 * mean * (1.0 - mean) / (pulls + 3))
     features[unsigned(start + NOVELTY)] = 1.0 / (pulls + 1)
@@ -150,17 +142,6 @@ def arm_counts(observation: NDArray[np.float32], n_arms: int) -> tuple[NDArray[n
     pulls = np.rint(1 / arms[..., NOVELTY::N_ARM_FEATURES] - 1)
     successes = np.rint(arms[..., MEAN::N_ARM_FEATURES] * (pulls + 2) - 1)
     return pulls.astype(np.int64), successes.clip(0, pulls).astype(np.int64)
-
-
-def is_observation(batch: NDArray[np.float32], n_arms: int) -> bool:
-    """Whether each row starts with features that hang together as the market's do."""
-    rows = np.asarray(batch, np.float64)
-    if not ((rows >= 0) & (rows <= 1)).all():
-        return False
-    arms, own = np.split(rows, [n_arms * N_ARM_FEATURES], axis=1)
-    mean, spread, novelty = (arms[:, feature::N_ARM_FEATURES] for feature in (MEAN, SPREAD, NOVELTY))
-    agree = np.allclose(spread**2 * (1 + 2 * novelty), 12 * mean * (1 - mean) * novelty, rtol=1e-2, atol=1e-5)
-    return agree and bool(novelty.all() and (own[:, PHASE : PHASE + 3].sum(axis=1) == 1).all())
 
 
 def without_unread_features(batch: NDArray[np.float32], trained: Mapping[str, Any]) -> NDArray[np.float32]:

@@ -8,35 +8,32 @@ from numba import int64
 from numpy.typing import NDArray
 
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.engine import batch_at
 from competing_bandits_env.market.externality import EXTRA_WEIGHTS, count_tastes
-from competing_bandits_env.market.state import COMPETITION
+from competing_bandits_env.market.layout import Columns
+from competing_bandits_env.market.observation import observe
+from competing_bandits_env.market.runner import Runner
+from competing_bandits_env.market.state import COMPETITION, OVER, batch_at, firm_of, game_at
 from competing_bandits_env.native.compiler import kernel
-from competing_bandits_env.native.structs import call_at, with_length
-from competing_bandits_env.native.table import Table
 
 Floats = NDArray[np.float64]
 
 
 @kernel(int64, int64)
-def _observe_rivals(address: int, size: int) -> int:
-    """Give the firms that are not learners an observation of the learners' size."""
+def _observe_rivals(address: int, n_slots: int) -> int:
+    """Bring the observations of the firms that are not learners up to date."""
     batch = batch_at(address)
-    for slot in range(len(batch.games)):
-        game = batch.games[slot]
-        rules = batch.markets[game.market]
+    for slot in range(n_slots):
+        game = game_at(batch, slot)
         for index in range(batch.n_learners, game.n_firms):
-            firm = game.firms[index]
-            own, firm.observation = firm.observation, with_length(firm.observation, size)
-            call_at(rules.observe, (game, rules, index))
-            firm.observation = own
+            observe(firm_of(game, index), index)
     return 0
 
 
 class Readings:
-    batch: Table
-    games: Table
-    firms: Table
+    n_slots: int
+    runner: Runner
+    games: Columns
+    firms: Columns
     configs: list[MarketConfig]
     pools: Sequence[Sequence[Any]]
     policies: list[Any]
@@ -50,7 +47,9 @@ class Readings:
         return self.configs[self.games["market"].item(slot)]
 
     def _setting(self, read: Any) -> NDArray[Any]:
-        return np.array([read(config) for config in self.configs])[self.games["market"]]
+        if len(self.configs) <= self.n_slots:
+            return np.array([read(config) for config in self.configs])[self.games["market"]]
+        return np.array([read(self.configs[market]) for market in self.games["market"].tolist()])
 
     def reputations(self) -> Floats:
         """(slots, firms)"""
@@ -62,15 +61,23 @@ class Readings:
 
     def customers_won(self) -> NDArray[np.int64]:
         """(slots, firms) In the competition."""
-        return self.firms["won"].copy()
+        return self.firms["won"].astype(np.int64)
+
+    def rounds(self) -> NDArray[np.int64]:
+        """(slots,) Those played so far, in all phases."""
+        return self.games["round"].astype(np.int64)
+
+    def ended(self) -> NDArray[np.bool_]:
+        """(slots,)"""
+        return self.games["status"] == OVER
 
     def competition_rounds(self) -> NDArray[np.int64]:
         """(slots,) Those played so far."""
-        return (self.games["round"] - self.games["phase_start"]) * (self.games["phase"] == COMPETITION)
+        return (self.rounds() - self.games["phase_start"]) * (self.games["phase"] == COMPETITION)
 
     def competition_rewards(self) -> NDArray[np.int64]:
         """(slots,) All customers' rewards, once the competition has begun."""
-        return self.firms["total_reward"].sum(axis=1) - self.games["reward_before"]
+        return self.firms["total_reward"].sum(axis=1, dtype=np.int64) - self.games["reward_before"]
 
     def entered(self) -> NDArray[np.bool_]:
         """(slots, firms) Whether a firm can be chosen by the next competition customer."""
@@ -81,13 +88,17 @@ class Readings:
         """(slots, arms) The true means now."""
         return self.games["means"].copy()
 
+    def first_means(self) -> Floats:
+        """(slots, arms) The true means at the start."""
+        return self.games["first_means" if self.config.drift else "means"].copy()
+
     def last_arms(self) -> NDArray[np.int64]:
         """(slots, firms) -1 before a firm's first customer."""
-        return self.firms["last_arm"].copy()
+        return self.firms["last_arm"].astype(np.int64)
 
     def learner_seats(self) -> NDArray[np.int64]:
         """(slots,) Which firm is the first learner."""
-        return self.games["first_learner"].copy()
+        return self.games["first_learner"].astype(np.int64)
 
     def own_counts(self) -> list[NDArray[np.int64]]:
         """Pulls and rewards, each (slots, firms, arms), of the firms' own customers in all phases."""
@@ -99,9 +110,7 @@ class Readings:
         """(slots, tastes, arms) Each arm's chance of being liked. There are 0, 1 or n_firms tastes."""
         n_arms, n_tastes = self.config.n_arms, count_tastes(self.config)
         size = n_arms + EXTRA_WEIGHTS
-        weights = self.games["taste_weights"][:, : n_tastes * size].reshape(
-            len(self.games.rows), n_tastes, size
-        )
+        weights = self.games["taste_weights"][:, : n_tastes * size].reshape(self.n_slots, n_tastes, size)
         return weights[..., :n_arms] / np.maximum(weights[..., :n_arms].sum(axis=-1, keepdims=True), 1e-300)
 
     def worths(self, seats: NDArray[np.int64]) -> Floats:
@@ -122,7 +131,7 @@ class Readings:
             for seat, pool in enumerate(self.pools)
             if len(pool) > 1
         ]
-        return np.concatenate([np.zeros((len(self.games.rows), 0), bool), *parts], axis=1)
+        return np.concatenate([np.zeros((self.n_slots, 0), bool), *parts], axis=1)
 
     def state_size(self, observation_size: int) -> int:
         return sum(part.shape[1] for part in self._state_parts(observation_size))
@@ -130,14 +139,14 @@ class Readings:
     def states(self, observation_size: int) -> NDArray[np.float32]:
         """(slots, features) See `ParallelMarketEnv.state`."""
         if self.pools:
-            _observe_rivals.call(self.batch.address, observation_size)
+            _observe_rivals.call(self.runner.address, self.n_slots)
         return np.concatenate(self._state_parts(observation_size), axis=1, dtype=np.float32)
 
     def _state_parts(self, observation_size: int) -> list[NDArray[Any]]:
-        n_slots, firms = len(self.games.rows), self.firms
+        n_slots, firms = self.n_slots, self.firms
         parts = [
             firms["observation"][..., :observation_size].reshape(n_slots, -1),
-            firms["won"] / firms["horizon"].clip(1),
+            firms["won"] / self._setting(lambda config: config.horizon)[:, None],
             self.games["means"],
         ]
         if self.config.externality is not None:

@@ -3,6 +3,7 @@
 Every firm keeps its last `window` reviews, whatever the rule, since it observes how full that window is.
 """
 
+import numpy as np
 from numba import float64
 
 from competing_bandits_env.market.catalogue import Catalogue
@@ -15,12 +16,14 @@ REPUTATION_RULES = Catalogue("reputation", Firm, float64)
 @inline
 def add_to_window(firm: Firm, reward: int, count: int) -> None:
     """Add a review if `count` is 1, and nothing if it is 0. A branch on that would be mispredicted."""
-    ring, slot = firm.window, firm.window_next
-    is_full, oldest = firm.window_fill == len(ring), ring[unsigned(slot)]
-    firm.window_sum += count * (reward - oldest * is_full)
-    firm.window_fill += count * (not is_full)
-    ring[unsigned(slot)] = oldest + count * (reward - oldest)
-    firm.window_next = 0 if slot + count == len(ring) else slot + count
+    slot = firm.window_next
+    byte, bit = unsigned(slot >> 3), slot & 7
+    bits = np.int64(firm.reviews[byte])
+    change = count * (reward - ((bits >> bit) & 1))  # a slot that has had no review yet holds 0
+    firm.reviews[byte] = bits + (change << bit)
+    firm.window_sum += change
+    firm.window_fill += count * (firm.window_fill < firm.window_length)
+    firm.window_next = 0 if slot + count == firm.window_length else slot + count
 
 
 @REPUTATION_RULES.add()

@@ -6,44 +6,42 @@ entry is 0 if nothing was shared, and otherwise 2 x arm + reward + 1.
 
 from typing import Any
 
-from competing_bandits_env.market.draws import chance_at
+from competing_bandits_env.market.draws import bits_at, chance_at
 from competing_bandits_env.market.hooks import hook
 from competing_bandits_env.market.observation import observe_arm
-from competing_bandits_env.market.state import Firm, Game, Rules
+from competing_bandits_env.market.state import SHARING_KEYS, Firm, Game, firm_of
+from competing_bandits_env.native.calls import call_at
 from competing_bandits_env.native.compiler import inline, outline, unsigned
-from competing_bandits_env.native.structs import call_at
 
 
 @outline
-def _pass_on(game: Game, rules: Rules, index: int, arm: int, reward: int, count: int) -> None:
+def _pass_on(firm: Firm, arm: int, reward: int, count: int) -> None:
     """Update all else that follows a firm's counts. The caller avoids a branch on the random `count`."""
     if not count:
         return
-    firm = game.firms[index]
     if firm.is_slow:
         observe_arm(firm, arm)
     if firm.believes:
-        call_at(rules.believe, (game, rules, index, arm, reward))
+        call_at(firm.believe, (firm, arm, reward))
     if len(firm.uncounted):
         firm.uncounted[arm] -= 1
         firm.uncounted[firm.n_arms + arm] -= reward
 
 
 @hook
-def share(game: Game, rules: Rules, server: int) -> int:
-    firms = game.firms
-    arm, reward = firms[server].last_arm, firms[server].last_reward
-    count = chance_at(game.sharing_key, game.round - game.phase_start, rules.data_sharing)
+def share(game: Game, server: int) -> int:
+    arm, reward = firm_of(game, server).last_arm, firm_of(game, server).last_reward
+    key = bits_at(game.game_key, SHARING_KEYS + game.phase)
+    count = chance_at(key, game.round - game.phase_start, game.data_sharing)
     game.shared[unsigned(game.round)] = count * (2 * arm + reward + 1)
     # Adding nothing to a few rivals' counts is quicker than a mispredicted branch.
     for rival in range((game.n_firms - 1) * (count | (game.n_firms < 8))):
-        index = rival + (rival >= server)
-        firm = firms[index]
+        firm = firm_of(game, rival + (rival >= server))
         firm.borrowed += count
-        firm.pulls[unsigned(arm)] += count
-        firm.successes[unsigned(arm)] += count * reward
+        firm.pulls[arm] += count
+        firm.successes[arm] += count * reward
         if firm.is_slow | len(firm.uncounted):
-            _pass_on(game, rules, index, arm, reward, count)
+            _pass_on(firm, arm, reward, count)
     return 0
 
 

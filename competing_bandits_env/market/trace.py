@@ -4,7 +4,7 @@ import numpy as np
 
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.hooks import hook
-from competing_bandits_env.market.state import Game, Rules
+from competing_bandits_env.market.state import Game, firm_of
 
 
 def trace_points(config: MarketConfig, every: int) -> int:
@@ -22,14 +22,13 @@ def trace_bytes(config: MarketConfig, every: int) -> int:
 
 
 @hook
-def trace(game: Game, rules: Rules) -> int:
+def trace(game: Game) -> int:
     """Record a point, and return the round of the next."""
-    point, reward = game.trace_points, 0
+    point, reward = (game.round - 1) // game.trace_every, 0
     for index in range(game.n_firms):
-        firm = game.firms[index]
+        firm = firm_of(game, index)
         game.trace_reputation[point * game.n_firms + index] = firm.reputation
         game.trace_won[point * game.n_firms + index] = firm.won
         reward += firm.total_reward
     game.trace_reward[point], game.trace_regret[point] = reward, game.regret_before + game.regret
-    game.trace_points += 1
-    return min(game.round + rules.trace_every, rules.n_rounds)
+    return min(game.round + game.trace_every, game.n_rounds)

@@ -18,8 +18,6 @@ from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import infer_global
 
-from competing_bandits_env.native.pipelines import ApartPipeline, HelperPipeline, KernelPipeline
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 if numba.config.DISABLE_JIT:
@@ -38,10 +36,7 @@ _dispatchers: list[Any] = []  # their Numba types hold them only weakly
 
 def _for_compiled_callers(function: Function, forceinline: bool) -> Function:
     """Like `register_jitable`, which would compile the function again for each kind of caller."""
-    pipeline = HelperPipeline if forceinline else ApartPipeline
-    dispatcher = numba.njit(
-        forceinline=forceinline, no_cpython_wrapper=True, pipeline_class=pipeline, **_OPTIONS
-    )(function)
+    dispatcher = numba.njit(forceinline=forceinline, no_cpython_wrapper=True, **_OPTIONS)(function)
     infer_global(function, numba.typeof(dispatcher))
     _dispatchers.append(dispatcher)
     return function
@@ -55,6 +50,11 @@ def inline(function: Function) -> Function:
 def outline(function: Function) -> Function:
     """Like `inline`, for large or rarely run functions, which stay out of a hot loop."""
     return _for_compiled_callers(function, forceinline=False)
+
+
+def inline_view(function: Function) -> Function:
+    """Like `inline`, for a function that returns part of an array, which Numba would take for a new one."""
+    return numba.njit(inline="always")(function)
 
 
 #: An index of this type needs no check for a negative value, which is worth sparing in the hottest code.
@@ -94,8 +94,16 @@ class _SourceKeyedFiles(caching.CompileResultCacheImpl):
 class _Cache(caching.FunctionCache):
     _impl_class = _SourceKeyedFiles
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling a damaged file may raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
     def save_overload(self, signature: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):  # a full disk costs only the cache
+        with contextlib.suppress(Exception):  # a full disk, or a damaged index, costs only the cache
             super().save_overload(signature, data)
 
 
@@ -107,9 +115,7 @@ class Kernel:
 
     def __init__(self, function: Any, signature: Any, cached_as: Any = None, **options: Any) -> None:
         self.__doc__, self._signature, self._cached_as = function.__doc__, signature, cached_as or function
-        self._dispatcher = numba.njit(nogil=True, pipeline_class=KernelPipeline, **_OPTIONS | options)(
-            function
-        )
+        self._dispatcher = numba.njit(nogil=True, **_OPTIONS | options)(function)
         _source_digest(self._cached_as.__module__)  # now, in case the files are upgraded under this process
 
     @functools.cached_property

@@ -1,15 +1,19 @@
 """Named structures that compiled code reads and writes in place.
 
-A structure is a single pointer to Numba, so passing the whole market costs what passing an integer does.
-`Table` (in table.py) owns the memory and shows the same fields to NumPy.
+To Numba a structure is a pointer, so passing a whole market costs what passing an integer does. A field is a
+number, another structure, a one-dimensional `NDArray`, or a `Sequence` of structures or of narrow integers.
+Narrow integers save memory, and are widened to 64 bits as they are read.
 
-Field types: `int`, `float`, `np.uint64`, another structure (embedded), a one-dimensional `NDArray`,
-or a `Sequence` of structures. The last two are stored as an address and a length.
+- A `Struct` stores an address and a length for each of its arrays.
+- A `Record` stores no address, so its bytes can be copied anywhere. Its arrays lie after its other fields.
+  The `Struct` that `locates` it has each array's offset and length.
+- A class with several of these as its bases *joins* them: it points to each, and has all their fields.
 """
 
+import inspect
 import operator
-from collections.abc import Sequence
-from typing import Any, ClassVar, get_args, get_origin
+from collections.abc import MutableSequence, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple, get_args, get_origin
 
 import numba
 import numpy as np
@@ -21,6 +25,7 @@ from numba.extending import (
     infer_getattr,
     intrinsic,
     lower_builtin,
+    lower_cast,
     lower_getattr_generic,
     lower_setattr_generic,
     models,
@@ -28,13 +33,16 @@ from numba.extending import (
     type_callable,
 )
 
-SPAN = np.dtype([("address", np.int64), ("length", np.int64)])
+Int8, Int16 = Annotated[int, np.int8], Annotated[int, np.int16]
+Int32, UInt32 = Annotated[int, np.int32], Annotated[int, np.uint32]
+
+SPAN = np.dtype([("start", np.int64), ("length", np.int64)])
 _WORD = ir.IntType(64)
 _STRUCTS: dict[str, type["Struct"]] = {}
 
 
 class StructType(types.Type):
-    """A pointer to one structure. It holds only a name, so that cached code can pickle it."""
+    """It holds only a name, so that cached code can pickle it."""
 
     @property
     def struct(self) -> type["Struct"]:
@@ -42,11 +50,38 @@ class StructType(types.Type):
 
 
 class SequenceType(types.Type):
-    """Structures that lie one after another."""
+    """Items that lie one after another. Unlike an array, it takes no negative index."""
 
-    def __init__(self, item: StructType) -> None:
+    def __init__(self, item: "Field") -> None:
         self.item = item
-        super().__init__(f"Sequence[{item}]")
+        super().__init__(f"Sequence[{item.type}, {item.stored.str}]")
+
+
+class Field(NamedTuple):
+    """How a value is stored, and its type in compiled code. For an array, `stored` describes one item."""
+
+    stored: np.dtype[Any]
+    type: Any
+
+    @property
+    def is_array(self) -> bool:
+        return isinstance(self.type, types.Array | SequenceType)
+
+
+def _describe(annotation: Any) -> Field:
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return Field(np.dtype(arguments[1]), types.int64)
+    if origin in (Sequence, MutableSequence):
+        item = _describe(arguments[0])
+        return Field(item.stored, SequenceType(item))
+    if origin is not None:
+        dtype = np.dtype((*get_args(arguments[-1]), arguments[-1])[0])
+        return Field(dtype, numba.from_dtype(dtype)[::1])
+    if issubclass(annotation, Struct):
+        return Field(annotation.dtype, annotation.numba_type)
+    dtype = np.dtype(np.int64 if annotation is int else annotation)
+    return Field(dtype, numba.from_dtype(dtype))
 
 
 class Struct:
@@ -54,36 +89,48 @@ class Struct:
 
     dtype: ClassVar[np.dtype[Any]]
     numba_type: ClassVar[StructType]
-    field_types: ClassVar[dict[str, Any]]
+    fields: ClassVar[dict[str, Field]]
+    parts: ClassVar[tuple[type["Struct"], ...]] = ()  # what its pointers point to
+    holds_addresses: ClassVar[bool] = True
 
-    def __init_subclass__(cls) -> None:
-        described = {name: _describe(annotation) for name, annotation in cls.__annotations__.items()}
-        cls.dtype = np.dtype([(name, dtype) for name, (dtype, _) in described.items()])
-        cls.field_types = {name: numba_type for name, (_, numba_type) in described.items()}
-        cls.numba_type = StructType(cls.__name__)
-        _STRUCTS[cls.__name__] = cls
+    def __init_subclass__(cls, locates: type["Record"] | None = None) -> None:
+        cls.numba_type, _STRUCTS[cls.__name__] = StructType(cls.__name__), cls
+        if len(cls.__bases__) > 1:
+            cls.parts = tuple(part for base in cls.__bases__ for part in base.parts)  # type: ignore[attr-defined]
+            cls.fields = {name: field for part in cls.parts for name, field in part.fields.items()}
+            assert len(cls.fields) == sum(len(part.fields) for part in cls.parts), "A name is used twice."
+            return
+        cls.parts = (cls,)
+        cls.fields = {name: _describe(kind) for name, kind in inspect.get_annotations(cls).items()}
+        stored = [
+            (name, SPAN if field.is_array else field.stored)
+            for name, field in cls.fields.items()
+            if cls.holds_addresses or not field.is_array
+        ]
+        cls.dtype = np.dtype(stored + [(name, SPAN) for name in (locates.arrays() if locates else ())])
+
+    @classmethod
+    def arrays(cls) -> dict[str, np.dtype[Any]]:
+        """The type of each array's items."""
+        return {name: field.stored for name, field in cls.fields.items() if field.is_array}
 
 
-def _describe(annotation: Any) -> tuple[np.dtype[Any], Any]:
-    """How a field is stored, and its Numba type."""
-    if get_origin(annotation) is Sequence:
-        return SPAN, SequenceType(get_args(annotation)[0].numba_type)
-    if get_origin(annotation) is not None:
-        element = get_args(annotation)[-1]
-        return SPAN, numba.from_dtype(np.dtype((*get_args(element), element)[0]))[::1]
-    if issubclass(annotation, Struct):
-        return annotation.dtype, annotation.numba_type
-    dtype = np.dtype(np.int64 if annotation is int else annotation)
-    return dtype, numba.from_dtype(dtype)
+class Record(Struct):
+    """Compiled code reaches its arrays once it is joined with the `Struct` that locates them."""
+
+    holds_addresses = False
 
 
-register_model(StructType)(models.OpaqueModel)
+@register_model(StructType)
+class PointersModel(models.StructModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, [(part.__name__, types.voidptr) for part in kind.struct.parts])
 
 
 @register_model(SequenceType)
 class _SequenceModel(models.StructModel):
-    def __init__(self, manager: Any, numba_type: SequenceType) -> None:
-        super().__init__(manager, numba_type, [("first", numba_type.item), ("length", types.int64)])
+    def __init__(self, manager: Any, kind: SequenceType) -> None:
+        super().__init__(manager, kind, [("start", types.voidptr), ("length", types.int64)])
 
 
 @infer_getattr
@@ -91,50 +138,81 @@ class _Fields(AttributeTemplate):
     key = StructType
 
     def generic_resolve(self, owner: StructType, name: str) -> Any:
-        return owner.struct.field_types.get(name)
+        field = owner.struct.fields.get(name)
+        return field and field.type
 
 
-def _field_pointer(
-    builder: Any, owner: StructType, value: Any, name: str, pointee: Any, skip: int = 0
+def _pointer_to(builder: Any, struct: type[Struct], value: Any, name: str) -> Any:
+    """Where a number or an array's span is stored."""
+    index, part = next((at, part) for at, part in enumerate(struct.parts) if name in part.dtype.names)  # type: ignore[operator]
+    offset = part.dtype.fields[name][1]  # type: ignore[index]
+    return builder.gep(builder.extract_value(value, index), [_WORD(offset)], inbounds=True)
+
+
+def _load(
+    context: Any, builder: Any, field: Field, pointer: Any, is_constant: bool = False, tag: str = ""
 ) -> Any:
-    offset = owner.struct.dtype.fields[name][1] + skip  # type: ignore[index]
-    return builder.bitcast(builder.gep(value, [_WORD(offset)], inbounds=True), pointee.as_pointer())
+    if isinstance(field.type, StructType):
+        return cgutils.make_anonymous_struct(builder, [pointer])
+    stored = numba.from_dtype(field.stored)
+    value = builder.load(builder.bitcast(pointer, context.get_value_type(stored).as_pointer()))
+    _tag(builder, value, tag)
+    if is_constant:  # which lets the optimiser keep it in a register, whatever is written meanwhile
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return context.cast(builder, value, stored, field.type)
+
+
+def _store(context: Any, builder: Any, field: Field, pointer: Any, value: Any, given: Any, tag: str) -> None:
+    value = context.cast(builder, value, given, numba.from_dtype(field.stored))
+    _tag(builder, builder.store(value, builder.bitcast(pointer, value.type.as_pointer())), tag)
+
+
+def _tag(builder: Any, access: Any, name: str) -> None:
+    add = builder.module.add_metadata
+    if name:
+        kind = add([name, add(["fields"]), _WORD(0)])
+        access.set_metadata("tbaa", add([kind, kind, _WORD(0)]))
 
 
 @lower_getattr_generic(StructType)
 def get_field(context: Any, builder: Any, owner: StructType, value: Any, name: str) -> Any:
-    field = owner.struct.field_types[name]
-
-    def load(pointee: Any, skip: int = 0) -> Any:
-        return builder.load(_field_pointer(builder, owner, value, name, pointee, skip))
-
-    if isinstance(field, StructType):
-        return _field_pointer(builder, owner, value, name, ir.IntType(8))
-    if isinstance(field, SequenceType):
-        sequence = cgutils.create_struct_proxy(field)(context, builder)
-        sequence.first, sequence.length = load(cgutils.voidptr_t), load(_WORD, 8)
-        return sequence._getvalue()
-    if isinstance(field, types.Array):
-        element = context.get_data_type(field.dtype)
-        size = _WORD(context.get_abi_sizeof(element))
-        array = context.make_array(field)(context, builder)
-        data, length = load(element.as_pointer()), load(_WORD, 8)
-        context.populate_array(array, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None)
-        return array._getvalue()
-    return load(context.get_value_type(field))
+    struct, field = owner.struct, owner.struct.fields[name]
+    index, part = next((at, part) for at, part in enumerate(struct.parts) if name in part.fields)
+    pointer, is_joined = _pointer_to(builder, struct, value, name), len(struct.parts) > 1
+    if not field.is_array:  # of a joined structure, compiled code changes only the records
+        return _load(context, builder, field, pointer, is_joined and part.holds_addresses, name)
+    start, length = (
+        _load(context, builder, _describe(int), builder.gep(pointer, [_WORD(offset)]), is_joined, "span")
+        for offset in (0, 8)
+    )
+    if part.holds_addresses:
+        data = builder.inttoptr(start, cgutils.voidptr_t)
+    else:
+        data = builder.gep(builder.extract_value(value, index), [start], inbounds=True)
+    if isinstance(field.type, SequenceType):
+        return cgutils.make_anonymous_struct(builder, [data, length])
+    array, size = context.make_array(field.type)(context, builder), _WORD(field.stored.itemsize)
+    data = builder.bitcast(data, array.data.type)
+    context.populate_array(array, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None)
+    return array._getvalue()
 
 
 @lower_setattr_generic(StructType)
 def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     (owner, given), (target, value) = signature.args, arguments
-    field = owner.struct.field_types[name]
-    value = context.cast(builder, value, given, field)
-    parts = [value]
-    if isinstance(field, types.Array):
-        array = context.make_array(field)(context, builder, value)
-        parts = [array.data, array.nitems]
-    for index, part in enumerate(parts):
-        builder.store(part, _field_pointer(builder, owner, target, name, part.type, 8 * index))
+    field, pointer = owner.struct.fields[name], _pointer_to(builder, owner.struct, target, name)
+    if not field.is_array:
+        return _store(context, builder, field, pointer, value, given, name)
+    span = value if isinstance(given, SequenceType) else _span(context, builder, given, None, value)
+    builder.store(span, builder.bitcast(pointer, span.type.as_pointer()))
+
+
+@lower_cast(types.Array, SequenceType)
+def _span(context: Any, builder: Any, given: Any, _: Any, value: Any) -> Any:
+    array = context.make_array(given)(context, builder, value)
+    return cgutils.make_anonymous_struct(
+        builder, [builder.bitcast(array.data, cgutils.voidptr_t), array.nitems]
+    )
 
 
 @type_callable(len)
@@ -149,122 +227,55 @@ def _length(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @type_callable(operator.getitem)
 def _type_item(context: Any) -> Any:
-    return lambda sequence, index: sequence.item if isinstance(sequence, SequenceType) else None
+    return lambda sequence, index: sequence.item.type if isinstance(sequence, SequenceType) else None
 
 
-@lower_builtin(operator.getitem, SequenceType, types.Integer)
-def _item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+@type_callable(operator.setitem)
+def _type_new_item(context: Any) -> Any:
+    return lambda sequence, index, value: types.void if isinstance(sequence, SequenceType) else None
+
+
+def _pointer_to_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     sequence, index = values[0], context.cast(builder, values[1], signature.args[1], types.int64)
     if context.enable_boundscheck:
         cgutils.do_boundscheck(context, builder, index, builder.extract_value(sequence, 1))
-    offset = builder.mul(index, _WORD(signature.return_type.struct.dtype.itemsize))
+    offset = builder.mul(index, _WORD(signature.args[0].item.stored.itemsize))
     return builder.gep(builder.extract_value(sequence, 0), [offset], inbounds=True)
 
 
+@lower_builtin(operator.getitem, SequenceType, types.Integer)
+def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    pointer = _pointer_to_item(context, builder, signature, values)
+    return _load(context, builder, signature.args[0].item, pointer, False, "item")
+
+
+@lower_builtin(operator.setitem, SequenceType, types.Integer, types.Any)
+def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    pointer = _pointer_to_item(context, builder, signature, values)
+    _store(context, builder, signature.args[0].item, pointer, values[2], signature.args[2], "item")
+    return context.get_dummy_value()
+
+
 def struct_at(struct: type[Struct]) -> Any:
-    """A function for compiled code that turns an address into a `struct`."""
+    """A compiled function that makes a `struct`. Its pointers come from addresses, arrays or structures."""
 
     @intrinsic
-    def at(typing_context: Any, address: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return builder.inttoptr(values[0], cgutils.voidptr_t)
+    def at(typing_context: Any, *sources: Any) -> Any:
+        kinds = [types.unliteral(source) for source in sources]
 
-        return struct.numba_type(types.int64), generate
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            pointers = []
+            for kind, value in zip(kinds, cgutils.unpack_tuple(builder, values[0]), strict=True):
+                if isinstance(kind, StructType):
+                    pointers += cgutils.unpack_tuple(builder, value)
+                elif isinstance(kind, types.Array):
+                    data = context.make_array(kind)(context, builder, value).data
+                    pointers.append(builder.bitcast(data, cgutils.voidptr_t))
+                else:
+                    pointers.append(builder.inttoptr(value, cgutils.voidptr_t))
+            assert len(pointers) == len(struct.parts)
+            return cgutils.make_anonymous_struct(builder, pointers)
+
+        return struct.numba_type(types.StarArgTuple.from_types(kinds)), generate
 
     return at
-
-
-def _reshaped(context: Any, builder: Any, array_type: Any, array: Any, start: Any, length: Any) -> Any:
-    changed = context.make_array(array_type)(context, builder, array)
-    changed.data = builder.gep(changed.data, [start])
-    changed.nitems, changed.shape = length, cgutils.pack_array(builder, [length])
-    return changed._getvalue()
-
-
-@intrinsic
-def with_length(typing_context: Any, array: Any, length: Any) -> Any:
-    """The same memory with another length. The caller must know that there is room."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _reshaped(context, builder, array, values[0], _WORD(0), values[1])
-
-    return array(array, types.int64), generate
-
-
-@intrinsic
-def part(typing_context: Any, array: Any, start: Any, length: Any) -> Any:
-    """`array[start : start + length]`, without the clamping that makes a slice slow to compile and to run."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if context.enable_boundscheck:
-            room = builder.add(context.make_array(array)(context, builder, values[0]).nitems, _WORD(1))
-            cgutils.do_boundscheck(context, builder, builder.add(*values[1:]), room)
-        return _reshaped(context, builder, array, *values)
-
-    return array(array, types.int64, types.int64), generate
-
-
-@intrinsic
-def clear(typing_context: Any, array: Any) -> Any:
-    """Set an array to zero."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        view = context.make_array(array)(context, builder, values[0])
-        cgutils.memset(builder, view.data, builder.mul(view.nitems, view.itemsize), 0)
-
-    return types.void(array), generate
-
-
-@intrinsic
-def copy_into(typing_context: Any, target: Any, source: Any) -> Any:
-    """Fill an array from the start of another, or of a structure, which must be long enough."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        view, start = context.make_array(target)(context, builder, values[0]), values[1]
-        if isinstance(source, types.Array):
-            given = context.make_array(source)(context, builder, start)
-            start = given.data
-            if context.enable_boundscheck:
-                cgutils.do_boundscheck(context, builder, view.nitems, builder.add(given.nitems, _WORD(1)))
-        cgutils.raw_memcpy(builder, view.data, start, builder.mul(view.nitems, view.itemsize), 1)
-
-    return types.void(target, source), generate
-
-
-@intrinsic
-def copy_struct(typing_context: Any, target: Any, source: Any) -> Any:
-    """Copy every field. Arrays are then shared."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        cgutils.raw_memcpy(builder, *values, _WORD(target.struct.dtype.itemsize), 1)
-
-    return types.void(target, target), generate
-
-
-def _caller(returns: Any) -> Any:
-    @intrinsic
-    def call(typing_context: Any, address: Any, arguments: Any) -> Any:
-        """Call the compiled function at an address with a tuple of arguments. Its exceptions propagate."""
-        kinds = [types.unliteral(kind) for kind in arguments]
-
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            convention = context.call_conv
-            kind = convention.get_function_type(returns, kinds)
-            # As `convention.call_function` does, less the work that only a failure needs.
-            with builder.goto_entry_block():
-                result, failure = (builder.alloca(slot.pointee) for slot in kind.args[:2])
-            passed = context.get_arg_packer(kinds).as_arguments(
-                builder, cgutils.unpack_tuple(builder, values[1])
-            )
-            code = builder.call(builder.inttoptr(values[0], kind.as_pointer()), [result, failure, *passed])
-            with cgutils.if_unlikely(builder, builder.icmp_signed("!=", code, code.type(0))):
-                status = convention._get_return_status(builder, code, builder.load(failure))
-                convention.return_status_propagate(builder, status)
-            return builder.load(result)
-
-        return returns(types.int64, arguments), generate
-
-    return call
-
-
-call_at, call_for_float = _caller(types.int64), _caller(types.float64)

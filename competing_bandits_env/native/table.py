@@ -1,83 +1,52 @@
 """The memory behind an array of structures, as Python sees it."""
 
-import math
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from competing_bandits_env.native.structs import Struct
 
 
-def element_of(struct: type[Struct], name: str) -> np.dtype[Any]:
-    """The type of the items in one of a structure's arrays."""
-    field = struct.field_types[name]
-    return field.item.struct.dtype if hasattr(field, "item") else np.dtype(field.dtype.name)
+def span_of(array: NDArray[Any]) -> tuple[int, int]:
+    """The value for a field that is to point at a contiguous array. The caller must keep the array alive."""
+    return array.ctypes.data, array.size
 
 
 class Table:
-    """Zeroed structures. `table["field"]` is a writable NumPy view of one field of them all.
+    """Zeroed structures. It holds addresses, so it is built again and never copied.
 
-    Copies and pickles are independent: addresses are rebuilt for the new memory.
+    Attributes:
+        rows: The structures.
     """
 
     def __init__(self, struct: type[Struct], *shape: int) -> None:
-        self._struct = struct
         self.rows = np.zeros(shape, struct.dtype)
-        self._targets: dict[str, NDArray[Any] | Table] = {}
-        self._columns: dict[str, NDArray[Any]] = {}
-
-    @property
-    def address(self) -> int:
-        return self.rows.ctypes.data
+        self.address: int = self.rows.ctypes.data
+        self._struct = struct
+        self._kept: dict[Any, Any] = {}
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        if name not in self._columns:
-            self._columns[name] = self.rows[name]
-        return self._columns[name]
+        """A writable view of one field of all the structures."""
+        return self.rows[name]
 
-    def allocate(self, **lengths: int) -> None:
-        """Give every structure a zeroed array of its own in each of these fields."""
-        for name, length in lengths.items():
-            self.link(name, np.zeros((*self.rows.shape, length), self._element(name)))
+    def fill(self, index: Any, values: Mapping[str, Any]) -> None:
+        """Set some fields of one structure. An array's field gets a lasting copy of the given numbers."""
+        row, arrays = self.rows[index], self._struct.arrays()
+        for name, value in values.items():
+            row[name] = span_of(self._copy(value, arrays[name])) if name in arrays else value
 
-    def link(self, name: str, target: "NDArray[Any] | Table") -> None:
-        """Point a field at the last axis of `target`, whose other axes broadcast over the structures."""
-        array = target.rows if isinstance(target, Table) else target
-        if not (array.flags.c_contiguous and array.dtype == self._element(name)):
-            raise TypeError(f"{name} needs a contiguous array of {self._element(name)}.")
-        starts = np.arange(math.prod(array.shape[:-1]), dtype=np.int64).reshape(array.shape[:-1])
-        self.rows[name]["address"] = array.ctypes.data + starts * (array.shape[-1] * array.itemsize)
-        self.rows[name]["length"] = array.shape[-1]
-        self._targets[name], self._columns[name] = target, array
+    def _copy(self, values: ArrayLike, dtype: np.dtype[Any]) -> NDArray[Any]:
+        array = np.array(values, dtype).ravel()
+        return self._kept.setdefault((dtype, array.tobytes()), array)  # equal arrays share their memory
 
-    def grow(self, resized: Collection[str], **lengths: int) -> None:
-        """Like `allocate`, but arrays keep their contents, and those `resized` in play their length."""
-        for name, length in lengths.items():
-            old = self._targets.get(name)
-            if old is None:
-                self.allocate(**{name: length})
-            elif (room := self[name].shape[-1]) < length:
-                in_use, contents = self.rows[name]["length"].copy(), self[name]
-                self.allocate(**{name: length})
-                self[name][..., :room] = contents
-                self.rows[name]["length"] = in_use if name in resized else length
+    def point_rows_at(self, name: str, other: "Table") -> None:
+        """Point each structure's field at its own row of a table with two axes."""
+        self.rows[name], self._kept[name] = list(map(span_of, other.rows)), other
 
-    def arrays(self) -> list[NDArray[Any]]:
-        """The structures and their arrays, less any tables that they point to."""
-        return [self.rows, *(each for each in self._targets.values() if not isinstance(each, Table))]
-
-    def _element(self, name: str) -> np.dtype[Any]:
-        return element_of(self._struct, name)
-
-    def __getstate__(self) -> tuple[Any, ...]:
-        return self._struct, self.rows, self._targets
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        # Zero-copy unpickling can hand back shared or read-only buffers, which compiled code would write to.
-        self._struct, rows, targets = state
-        self.rows, self._targets, self._columns = rows.copy(), {}, {}
-        for name, target in targets.items():
-            self.link(name, target if isinstance(target, Table) else target.copy())
-            self.rows[name]["length"] = rows[name]["length"]  # compiled code may have shortened some
+    def allocate(self, name: str, length: int) -> NDArray[Any]:
+        """Point a field at a new array of zeros, and return that."""
+        array = self._kept[name] = np.zeros(length, self._struct.fields[name].stored)
+        self.rows[name] = span_of(array)
+        return array

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from numba import types
 from numba.core.errors import TypingError
@@ -12,14 +12,20 @@ from numba.extending import (
     intrinsic,
     lower_getattr_generic,
     lower_setattr_generic,
-    models,
     overload_method,
     register_model,
 )
 
-from competing_bandits_env.native.structs import Struct, get_field
+from competing_bandits_env.native.structs import PointersModel, Struct, get_field
 
 MEMORY = "memory"
+
+
+class Computed(NamedTuple):
+    """Stands for a field that an `inline_view` function works out from the structure."""
+
+    function: Any
+    type: Any
 
 
 class View:
@@ -27,7 +33,7 @@ class View:
 
     Attributes:
         name: What users call it, such as `firm`.
-        fields: For each name that users see, the structure's field.
+        fields: For each name that users see, the structure's field or a `Computed` one.
         params: The field that holds the values of a function's options.
     """
 
@@ -35,15 +41,15 @@ class View:
         self,
         name: str,
         struct: type[Struct],
-        fields: Sequence[str] | Mapping[str, str],
+        fields: Mapping[str, str | Computed],
         params: str = "params",
     ) -> None:
         self.name, self.struct, self.params = name, struct, params
-        self.fields = dict(fields) if isinstance(fields, Mapping) else {field: field for field in fields}
+        self.fields = dict(fields)
         self.methods: list[str] = []
         self.helpers: list[str] = []
-        self._kind = type(f"{name}View", (_ViewType,), {"view": self})
-        register_model(self._kind)(models.OpaqueModel)
+        self._kind = type(f"{name}View", (_ViewType,), {"view": self, "struct": struct})
+        register_model(self._kind)(PointersModel)
 
     def opener(self, copies: bool) -> Any:
         """A compiled function from a structure to this view, whose arrays are read-only or copies."""
@@ -54,8 +60,12 @@ class View:
         view = copy.copy(self)
         view.fields = {name: self.fields[name] for name in fields}
         view._kind = type(f"Narrow{self._kind.__name__}", (self._kind,), {"view": view})
-        register_model(view._kind)(models.OpaqueModel)
+        register_model(view._kind)(PointersModel)
         return view
+
+    def type_of(self, name: str) -> Any:
+        source = self.fields[name]
+        return (source if isinstance(source, Computed) else self.struct.fields[source]).type
 
     def method(self, name: str, listed: bool = True) -> Callable[[Any], Any]:
         """Like `overload_method`. The implementation gets the structure back with `structure(view)`."""
@@ -95,7 +105,7 @@ class _Fields(AttributeTemplate):
         if name not in view.fields:
             allowed = ", ".join([*view.fields, *(f"{method}()" for method in view.methods)])
             raise TypingError(f"{view.name} has no {name!r}. It has: {allowed}.")
-        field = view.struct.field_types[view.fields[name]]
+        field = view.type_of(name)
         return (
             field.copy(readonly=name != MEMORY and not owner.copies)
             if isinstance(field, types.Array)
@@ -105,8 +115,11 @@ class _Fields(AttributeTemplate):
 
 @lower_getattr_generic(_ViewType)
 def _get(context: Any, builder: Any, owner: _ViewType, value: Any, name: str) -> Any:
-    struct, stored = owner.view.struct, owner.view.fields[name]
-    field, held = struct.field_types[stored], get_field(context, builder, struct.numba_type, value, stored)
+    struct, source, field = owner.view.struct.numba_type, owner.view.fields[name], owner.view.type_of(name)
+    if isinstance(source, Computed):
+        held = context.compile_internal(builder, source.function.py_func, field(struct), [value])
+    else:
+        held = get_field(context, builder, struct, value, source)
     if owner.copies and name != MEMORY and isinstance(field, types.Array):
         return context.compile_internal(builder, lambda array: array.copy(), field(field), [held])
     return held

@@ -105,8 +105,6 @@ class CompiledPolicy(BasePolicy):
     observes: bool = True
     #: True skips only its features for drift.
     skips_drift: bool = False
-    #: True for the oracle alone, which gets `firm.best_arm`.
-    told_best_arm: ClassVar[bool] = False
 
     def parameters(self, config: MarketConfig) -> ArrayLike:
         """The numbers that the function reads from `firm.params`."""

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.engine import prepare_draws
-from competing_bandits_env.market.state import IN_POLICY, Firm
+from competing_bandits_env.market.state import Firm
 from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, CompiledPolicy
-from competing_bandits_env.policy.compiled_view import FIRM
+from competing_bandits_env.policy.compiled_view import FIRM, counts_size, widen_counts
 from competing_bandits_env.policy.views import FirmsView
 from competing_bandits_env.usercode.compiling import CompiledUserFunction
 from competing_bandits_env.usercode.functions import Memory, UserFunction, decorator
@@ -51,9 +51,13 @@ class CompiledFunction(FunctionPolicy, CompiledUserFunction, CompiledPolicy):
     view, whole_answer = FIRM, True
     other_forms = " A plain or a @batched policy may use any library."
 
+    def memory_size(self, config: MarketConfig) -> int:
+        return super().memory_size(config) + counts_size(config.n_arms)
+
     def entry_point(self, call: Any) -> Callable[[Firm], int]:
         def choose(firm: Firm) -> int:
-            firm.busy = IN_POLICY
+            firm.busy = firm.strategy
+            widen_counts(firm)
             prepare_draws(firm)
             arm = call(firm)
             firm.busy = 0

@@ -1,7 +1,6 @@
 """A batch of games with policies in its seats. Every interface is a view of one."""
 
 import contextlib
-import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -9,64 +8,44 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from competing_bandits_env.market import engine
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.crew import Crew
+from competing_bandits_env.market.engine import CONTINUE
 from competing_bandits_env.market.instances import call_instance, check_instance_repeats
+from competing_bandits_env.market.layout import Layout, Lengths, Records, longest
 from competing_bandits_env.market.limits import available_cores
-from competing_bandits_env.market.markets import Markets
-from competing_bandits_env.market.memory import (
-    check_room,
-    largest,
-    make_room,
-    new_tables,
-    room_for,
-    share_log,
-)
+from competing_bandits_env.market.markets import describe_rules
 from competing_bandits_env.market.observation import observation_size
 from competing_bandits_env.market.readings import Readings
+from competing_bandits_env.market.runner import Runner
 from competing_bandits_env.market.state import (
-    IN_POLICY,
-    LEARNER,
+    IN_CHOICE_RULE,
     MEANS,
     NEVER,
     NEW,
     OVER,
     PLAYING,
-    Batch,
+    Rules,
     Strategy,
 )
-from competing_bandits_env.native.table import Table
-from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, CompiledPolicy, check_policy
+from competing_bandits_env.native.table import Table, span_of
+from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, check_policy
 from competing_bandits_env.policy.drivers import BatchDriver, PlainDriver
 from competing_bandits_env.policy.drivers.lookahead import Lookahead, can_look_ahead
 from competing_bandits_env.policy.pools import Pool
-from competing_bandits_env.policy.strategies import describe_strategy, policy_failure
+from competing_bandits_env.policy.strategies import Learner, describe_strategy, lengths_for, policy_failure
 from competing_bandits_env.policy.views import FirmColumns
 from competing_bandits_env.usercode.pickling import Portable
 
-# Arm-steps that one compiled call may play. Ctrl-C is noticed between calls.
-_WORK_PER_CALL = 2**20
 # Calls of Python policies within one step of several games, after which batched ones start to look ahead.
 _STALL = 64
-_BOUND = (
-    "actions",
-    "reports",
-    "markets",
-    "_askers",
-    "_asked",
-    "_n_asked",
-    "_n_needing_means",
-    "columns",
-    "crew",
-)
+_BOUND = ("games", "firms", "runner", "columns", "_askers")  # what `_bind` sets up
 
 
 class Games(Readings):
     """Games played side by side in numbered slots.
 
-    The first firms are learners, whose actions come through `actions`. Each later firm draws its policy
-    for each game from its pool. `seat_learners` rotates that order.
+    The first firms are learners, whose actions come through `runner.actions`. Each later firm draws its
+    policy for each game from its pool. `seat_learners` rotates that order.
 
     Args:
         observation: The learners'.
@@ -76,11 +55,9 @@ class Games(Readings):
         details: Whether to keep what `own_counts` needs.
 
     Attributes:
-        games: A table with a row for each slot. See `market.state.Game`.
-        firms: A table of shape (slots, firms). See `market.state.Firm`.
-        actions: The learners' next actions, slot by slot.
+        records: All that changes in the games. `games` and `firms` are its views.
         plain: Asks all the plain policies, those of `Player`s included.
-        reports: What the learners were last told. See `market.state.Report`.
+        settings: The fields of `market.state.Batch` that describe the games.
     """
 
     def __init__(
@@ -96,151 +73,133 @@ class Games(Readings):
         self.n_slots, self.n_learners = n_slots, config.n_firms - len(pools)
         self.pools = [pool if isinstance(pool, Pool) else Pool(pool) for pool in pools]
         distinct = {id(policy): policy for pool in pools for policy in pool}
-        # Strategy 0 is the learner's.
-        self.policies: list[Any] = [None, *distinct.values()]
+        self.policies: list[Any] = [None, *distinct.values()]  # strategy 0 is the learners'
         self._observation, self._trace_every, self._details = observation, trace_every, details
-        self._room = self._checked_room([config])
-        self.configs, (self.games, self.firms) = [config], new_tables(config, n_slots)
-        make_room(self.games, self.firms, self._room)
+        self._shown_as = observation if steps_are_rounds else None  # in `states`
+        self._workers = 1
 
-        self.batch = batch = Table(Batch, 1)
-        batch.link("games", self.games)
-        batch["end_slot"][:] = n_slots
-        batch.allocate(actions=n_slots * self.n_learners, reports=n_slots * self.n_learners)
-        batch.allocate(asked=n_slots * config.n_firms)
-        batch["n_learners"][:], batch["steps_are_rounds"][:] = self.n_learners, steps_are_rounds
-        batch["budget"][:] = (
-            _WORK_PER_CALL // max(config.n_arms, config.n_firms, 8) + 2 * n_slots * config.n_firms
-        )
-        batch["last_round"][:] = NEVER
         strategy_of = {key: index for index, key in enumerate(distinct, 1)}
         seats = [[0]] * self.n_learners + [[strategy_of[id(policy)] for policy in pool] for pool in pools]
-        weights = [[1.0]] * self.n_learners + [np.cumsum(pool.weights) for pool in self.pools]
-        batch.link("pools", np.concatenate(seats, dtype=np.int64))
-        batch.link("pool_weights", np.concatenate(weights, dtype=np.float64))
-        batch.link("pool_ends", np.cumsum([len(seat) for seat in seats], dtype=np.int64))
-        self.seat_learners(0)
-        self._workers = 1
+        weights = [[1.0]] * self.n_learners + [itertools.accumulate(pool.weights) for pool in self.pools]
+        self.settings: dict[str, Any] = {
+            "pools": list(itertools.chain(*seats)),
+            "pool_weights": list(itertools.chain(*weights)),
+            "pool_ends": list(itertools.accumulate(map(len, seats))),
+            "n_learners": self.n_learners,
+            "observation_size": observation_size(config, observation),
+            "steps_are_rounds": steps_are_rounds,
+            "last_round": NEVER,
+            "first_market": 0,
+        }
+        self._check_markets([config])
+        layout = Layout(config.n_firms, self.lengths(config))
+        layout.check_size(config, n_slots)
+        self.configs, self.records = [config], Records(layout, n_slots)
         self._drivers = {i: BatchDriver(p) for i, p in enumerate(self.policies) if isinstance(p, BatchPolicy)}
         self.plain = PlainDriver(self.policies)
-        self._bind()
+        self._bind(self._describe(self.configs, layout))
 
-    def _checked_room(self, configs: Sequence[MarketConfig]) -> Any:
-        """Check that all can play these markets, and return the room that they need."""
-        policies, rooms = self.policies[1:], []
+    def _check_markets(self, configs: Sequence[MarketConfig]) -> None:
         for instance in {id(config.instance): config.instance for config in configs}.values():
             if callable(instance):
                 check_instance_repeats(instance, configs[0].n_arms)
-        for config in configs:
-            for policy in policies:
-                check_policy(policy, config)
-            memory = max((policy.memory_size(config) for policy in policies), default=0)
-            seen = [
-                p.observation for p in policies if not isinstance(p, CompiledPolicy) or p.reads_observation()
-            ]
-            sizes = [
-                observation_size(config, each) for each in seen + [self._observation] * bool(self.n_learners)
-            ]
-            rooms.append(room_for(config, memory, max(sizes, default=0), self._every(config), self._details))
-        check_room(largest(rooms), configs[0], self.n_slots)
-        return largest(rooms)
+        for config, policy in itertools.product(configs, self.policies[1:]):
+            check_policy(policy, config)
+
+    def _strategies(self) -> dict[int, BasePolicy]:
+        learners = {0: Learner(self._observation)} if self.n_learners else {}
+        return learners | dict(enumerate(self.policies[1:], 1))
 
     def _every(self, config: MarketConfig) -> int:
         return self._trace_every(config) if callable(self._trace_every) else self._trace_every
 
+    def lengths(self, config: MarketConfig) -> Lengths:
+        """Those of the arrays that a game of this market uses."""
+        policies = list(self._strategies().values())
+        return lengths_for(config, policies, bool(self._shown_as), self._every(config), self._details)
+
+    def _describe(self, configs: Sequence[MarketConfig], layout: Layout) -> Table:
+        """The `Rules` of each market. This compiles whatever they need, and so may fail."""
+        markets, strategies = Table(Rules, len(configs)), Table(Strategy, len(configs), len(self.policies))
+        for place, config in enumerate(configs):
+            lengths = self.lengths(config)
+            markets.fill(place, describe_rules(config, layout, lengths, self._every(config)))
+            for index, policy in self._strategies().items():
+                fields = describe_strategy(policy, config, layout, lengths, self._shown_as)
+                strategies.fill((place, index), fields)
+        markets.point_rows_at("strategies", strategies)
+        return markets
+
+    def _bind(self, markets: Table, reports: Any = None) -> None:
+        """Set up all that is valid in this process alone: addresses, and views of the records."""
+        self.games, self.firms = self.records.games, self.records.firms
+        self.runner = Runner(self.records, markets, self.settings, self._workers)
+        if reports is not None:
+            self.runner.reports[:] = reports
+        self.columns = FirmColumns(self.records, self.configs)
+        for driver in (self.plain, *self._drivers.values()):
+            driver.bind(self.configs[0], self.columns)
+        self._askers = self._drivers
+
     def draw_settings_from(self, configs: Sequence[MarketConfig]) -> None:
         """Have each game that starts from now on play one of these markets. Games under way keep theirs."""
-        room = largest([self._room, self._checked_room(configs)])
-        check_room(room, configs[0], self.n_slots)
+        self._check_markets(configs)
+        old = self.records.layout
+        layout = Layout(old.n_firms, longest([old.lengths, *map(self.lengths, configs)]))
+        layout.check_size(configs[0], self.n_slots)
         in_play, places = np.unique(self.games["market"], return_inverse=True)
         configs = [self.configs[index] for index in in_play] + list(configs)
-        described = self._describe(configs)  # which may fail to compile, so nothing has changed yet
-        self._room, self.configs = room, configs
-        self.games["market"][:], self.batch["first_market"][:] = places, len(in_play)
-        make_room(self.games, self.firms, room)
-        self._bind(described)
+        markets = self._describe(configs, layout)  # nothing has changed yet
+        if layout.lengths != old.lengths:
+            self.records = self.records.moved_to(layout)
+        self.configs, self.settings["first_market"] = configs, len(in_play)
+        self.records.games["market"][:] = places
+        self._bind(markets, self.runner.reports)
 
-    def _bind(self, described: Any = None) -> None:
-        """Set up all that is valid in this process alone: addresses, and views of the tables."""
-        self.address, self.columns = self.batch.address, FirmColumns(self.firms, self.games)
-        self.actions: NDArray[np.int64] = self.batch["actions"][0]
-        self.reports: NDArray[np.void] = self.batch["reports"][0]
-        self._asked, self._n_asked = self.batch["asked"][0], self.batch["n_asked"].data
-        self._n_needing_means = self.batch["n_needing_means"].data
-        for driver in self._drivers.values():
-            driver.bind(self.configs[0], self.columns)
-        self.plain.bind(self.configs[0], self.columns)
-        self._askers = self._drivers
-        share_log(self.games, self.firms)
-        self.refresh_policies(described)
-
-    def _describe(self, configs: Sequence[MarketConfig]) -> tuple[Markets, Table]:
-        markets = Markets(configs, bool(self._room.firm["observation"]), list(map(self._every, configs)))
-        strategies = Table(Strategy, len(configs), len(self.policies))
-        strategies["waits_for"][:, 0] = LEARNER
-        strategies["observation_size"][:, 0] = observation_size(configs[0], self._observation)
-        for rows, config in zip(strategies.rows, configs, strict=True):
-            for row, policy in zip(rows[1:], self.policies[1:], strict=True):
-                describe_strategy(row, policy, config, markets)
-        markets.table.link("strategies", strategies)
-        return markets, strategies
-
-    def refresh_policies(self, described: tuple[Markets, Table] | None = None) -> None:
-        """Read the compiled policies' parameters again. Games under way go on with the new ones."""
-        self.markets, strategies = described or self._describe(self.configs)
-        rules, market = self.markets.table, self.games["market"]
-        self.batch["markets"][0] = rules.address, len(self.configs)
-        for field in ("function", "params"):
-            self.firms[field][:] = strategies[field][market[:, None], self.firms["strategy"]]
-        self.games["params"][:] = rules["choice_params"][market]
-        self.firms["review_params"][:] = rules["review_params"][market, None]
+    def refresh_policies(self) -> None:
+        """Read the compiled policies' parameters again. Games under way go on, with empty memories."""
+        self.firms["memory"][:] = 0
+        self._bind(self._describe(self.configs, self.records.layout), self.runner.reports)
 
     def __getstate__(self) -> dict[str, Any]:
         code = {name: getattr(self, name) for name in ("configs", "pools", "policies", "_drivers", "plain")}
-        return {name: v for name, v in vars(self).items() if name not in (*_BOUND, *code)} | {
-            "code": Portable(code)
-        }
+        state = {name: value for name, value in vars(self).items() if name not in (*_BOUND, *code)}
+        return state | {"code": Portable(code), "reports": self.runner.reports}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        reports = state.pop("reports")
         vars(self).update(state.pop("code"), **state)
-        self._bind()
+        self._bind(self._describe(self.configs, self.records.layout), reports)
 
     def use_threads(self, workers: int) -> None:
         """Share each call among threads, unless a policy is in Python."""
-        self._workers = 1 if self._drivers or self.plain.policies else min(workers, available_cores())
-        vars(self).pop("crew", None)
-
-    @functools.cached_property
-    def crew(self) -> Crew:
-        return Crew(self.batch, self._workers)
+        self._workers = (
+            1 if workers == 1 or self._drivers or self.plain.policies else min(workers, available_cores())
+        )
+        self._bind(self.runner.markets, self.runner.reports)
 
     def set_limit(self, name: str, value: int) -> None:
-        self.batch[name][:] = value
+        self.runner.table[name][:] = self.settings[name] = value
+        self._askers = self._drivers  # since look-ahead has the old settings
 
     def pay_for_satisfaction(self, wanted: bool) -> None:
         """Choose the learners' reward, from the next step on."""
-        self.batch["pays_satisfaction"][:] = wanted
+        self.set_limit("pays_satisfaction", wanted)
         self.firms["paid"][:] = self.firms["total_reward" if wanted else "won"]
 
     def seat_learners(self, seats: NDArray[np.int64] | int) -> None:
         """In games that start from now on, make firm `seats[slot]` the first learner."""
         self.games["first_learner"][:] = seats
-        self._learner_rows = np.arange(self.n_slots) * self.config.n_firms + seats
 
     @contextlib.contextmanager
-    def holding(self, slots: NDArray[np.bool_]) -> Iterator[None]:
+    def pausing(self, slots: NDArray[np.bool_]) -> Iterator[None]:
         """Within this, a step leaves some games as they are, and pays their learners nothing."""
-        self.games["held"][:] = slots
-        self.reports["reward"][slots.repeat(self.n_learners)] = 0
+        paused, field = np.ascontiguousarray(slots, bool).reshape(self.n_slots), self.runner.table["paused"]
+        field[0] = span_of(paused)
         try:
             yield
         finally:
-            self.games["held"][:] = 0
-
-    def learner_observations(self, slots: Any, size: int) -> NDArray[np.float32]:
-        """A copy of the start of the first learner's observation in each of `slots`."""
-        observations = self.columns["observation"].take(self._learner_rows[slots], axis=0)
-        return np.ascontiguousarray(observations[:, :size])
+            field[0] = 0, 0
 
     def start(self, seed: ArrayLike, index: ArrayLike, slots: Any = slice(None)) -> None:
         """Put game number `index` of `seed` into each of `slots`. It begins with the next `play`."""
@@ -249,17 +208,16 @@ class Games(Readings):
         self.games["index"][slots] = index
         self.games["status"][slots] = NEW
 
-    def play(self, stop: Callable[[], bool] | None = None) -> None:
+    def play(self, stop: Callable[[], bool] | None = None, mode: int = CONTINUE) -> None:
         """Play until every game is over or waits for a learner, or until `stop()` is true."""
         with self.plain:
-            self._play(stop)
+            self._play(stop, mode)
         self.plain.catch_up()
 
-    def _play(self, stop: Callable[[], bool] | None) -> None:
-        run = self.crew.run if self._workers > 1 else functools.partial(engine.run.call, self.address)
+    def _play(self, stop: Callable[[], bool] | None, mode: int) -> None:
         for calls in itertools.count():
             try:
-                waiting = run(0)
+                waiting = self.runner.run(CONTINUE if calls else mode)
             except Exception as error:
                 raise self.failure(error) from None
             if not waiting or (stop and stop()):
@@ -269,8 +227,8 @@ class Games(Readings):
             self.answer()
 
     def _with_lookahead(self, driver: Any) -> Any:
-        if can_look_ahead(driver.policy, self.configs, self._room.n_bytes):
-            return Lookahead(driver, self.configs[0], self.batch, self.games, self.firms)
+        if can_look_ahead(driver.policy, self.configs, self.records.layout):
+            return Lookahead(driver, self.configs, self.runner, self.settings)
         return driver
 
     def play_until(self, last_round: int, stop: Callable[[], bool] | None = None) -> None:
@@ -281,20 +239,22 @@ class Games(Readings):
         self.play(stop)
 
     def finish_step(self) -> None:
-        """Complete a step for which `engine.run` left games waiting."""
+        """Complete a step for which the engine left games waiting."""
         with self.plain:
             self.answer()
             self.play()
 
     def answer(self) -> None:
         """Supply what games wait for from Python."""
-        if self._n_needing_means[0]:
+        runner = self.runner
+        if runner.needs_means[0]:
+            runner.needs_means[0] = 0
             for slot in (self.games["status"] == MEANS).nonzero()[0]:
                 config: Any = self.config_of(slot)
-                key = self.games["key"].item(slot)
-                self.games["first_means"][slot] = call_instance(config.instance, key, config.n_arms)
-        if count := self._n_asked[0]:
-            rows = self._asked[:count]
+                key = self.games["game_key"].item(slot)
+                self.games["means"][slot] = call_instance(config.instance, key, config.n_arms)
+        if count := runner.n_asked[0]:
+            rows = runner.asked[:count]
             if self.plain.policies and self.plain.act(rows.tolist()) == count:
                 return
             is_mixed = len(self._drivers) > 1 or self.plain.policies
@@ -305,11 +265,15 @@ class Games(Readings):
 
     def failure(self, error: Exception) -> Exception:
         """The error to show for one that came out of the compiled loop."""
-        for slot, index in np.argwhere(self.firms["busy"]):
-            firm = self.firms.rows[slot, index]
-            if firm["busy"] == IN_POLICY:
-                return policy_failure(error, self.policies[firm["strategy"]], firm)
-            return self.config_of(slot).reputation_rule.failure(error, firm["answer"])
         for slot in self.games["busy"].nonzero()[0].tolist():
-            return self.config_of(slot).choice_rule.failure(error, self.games["answer"][slot])
+            busy, answer, config = (
+                self.games["busy"].item(slot),
+                self.games["answer"].item(slot),
+                self.config_of(slot),
+            )
+            if busy > 0:
+                return policy_failure(error, self.policies[busy], answer, config.n_arms)
+            return (config.choice_rule if busy == IN_CHOICE_RULE else config.reputation_rule).failure(
+                error, answer
+            )
         return error

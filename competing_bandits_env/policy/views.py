@@ -1,6 +1,7 @@
 """What a Python policy is shown. The names are those that a compiled policy sees."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ from numba import float64, int64
 from numpy.typing import ArrayLike, NDArray
 
 from competing_bandits_env.checks import refusal
+from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import BETA, NORMAL, UNIFORM, Stream, draw
+from competing_bandits_env.market.layout import WORD, Columns, Records
+from competing_bandits_env.market.state import FirmState
 from competing_bandits_env.native.compiler import kernel
 from competing_bandits_env.native.structs import struct_at
-from competing_bandits_env.native.table import Table
 
 Floats = NDArray[np.float64]
 _stream_at = struct_at(Stream)
@@ -39,32 +42,57 @@ def _draws(streams: int, kind: int, a: ArrayLike, b: ArrayLike, shape: tuple[int
     return first
 
 
-class FirmColumns(dict[str, NDArray[Any]]):
-    """A table's fields with one row for each firm, whatever its game."""
+class _GameColumn:
+    """A field of `GameState`, indexed like the firms' columns. `table` turns its values into others."""
 
-    def __init__(self, table: Table, games: Table) -> None:
-        self.table, self._games = table, games
-        self.n_arms = int(table["n_arms"].flat[0])
-        self["position"] = self["stream"]["position"]
+    def __init__(self, values: NDArray[Any], slot_words: int, table: NDArray[Any] | None = None) -> None:
+        self._values, self._slot_words, self._table = values, slot_words, table
 
-    def __missing__(self, name: str) -> NDArray[Any]:
-        column = self.table[name]
-        self[name] = column.reshape(self.table.rows.size, *column.shape[self.table.rows.ndim :])
-        return self[name]
+    def __getitem__(self, rows: Any) -> Any:
+        values = self._values[rows // self._slot_words]
+        return values if self._table is None else self._table[values]
+
+    def item(self, row: int) -> int:
+        return self._values.item(row // self._slot_words)
+
+
+class FirmColumns(Columns):
+    """Each field of `FirmState`, and some of its game's, with a row for each firm of each game.
+
+    Firms are not evenly spaced in a batch of records, but each starts at a whole word. So there is a row for
+    every word, and only the rows that `row` names mean anything.
+    """
+
+    def __init__(self, records: Records, configs: Sequence[MarketConfig]) -> None:
+        layout, games, self.n_arms = records.layout, records.games, configs[0].n_arms
+        self._slot_words, self._firm_words = layout.size // WORD, layout.firm_size // WORD
+        n_rows = self.row(len(records.data) - 1, layout.n_firms - 1) + 1
+        super().__init__(records, FirmState, layout.offsets["firms"], (n_rows,), (WORD,))
+        horizons = np.array([config.horizon for config in configs])
+        of_games: Any = {
+            name: _GameColumn(games[name], self._slot_words) for name in ("round", "phase", "shared")
+        }
+        self.update(of_games | {"horizon": _GameColumn(games["market"], self._slot_words, horizons)})
+        self["position"], self._arguments = self["stream"]["position"], (records, configs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FirmColumns, (self.table, self._games)
+        return FirmColumns, self._arguments  # a policy may keep its firm's view, and be copied with it
 
-    def shared_log(self, row: int) -> NDArray[np.int16]:
-        return self._games["shared"][row // self.table.rows.shape[1]]
+    def row(self, slot: int, firm: int) -> int:
+        return slot * self._slot_words + firm * self._firm_words
+
+    def place(self, row: int) -> tuple[int, int]:
+        """The slot and the firm of a row."""
+        slot, words = divmod(row, self._slot_words)
+        return slot, words // self._firm_words
 
 
-def _gathered(name: str) -> Any:
-    return property(lambda self: self._columns[name][self._rows])
+def _gathered(name: str, dtype: Any = np.int64) -> Any:
+    return property(lambda self: self._columns[name][self._rows].astype(dtype, copy=False))
 
 
 def _copied(name: str) -> Any:
-    return property(lambda self: self._columns[name][self._row].copy())
+    return property(lambda self: self._columns[name][self._row].astype(np.int64))
 
 
 def _number(name: str) -> Any:
@@ -100,7 +128,7 @@ class FirmView:
     def __init__(self, columns: FirmColumns, row: int, observation_size: int, rng: Any = None) -> None:
         self._columns, self._row, self._observation_size, self._rng = columns, row, observation_size, rng
         self._stream = columns["position"][row:].ctypes.data
-        self.n_arms, self.horizon = columns.n_arms, columns["horizon"].item(row)
+        self.n_arms, self.horizon = columns.n_arms, int(columns["horizon"][row])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FirmView, (self._columns, self._row, self._observation_size, self._rng)
@@ -150,7 +178,7 @@ class FirmsView:
     customers: NDArray[np.int64] = _gathered("customers")
     last_arm: NDArray[np.int64] = _gathered("last_arm")
     last_reward: NDArray[np.int64] = _gathered("last_reward")
-    reputation: NDArray[np.float64] = _gathered("reputation")
+    reputation: NDArray[np.float64] = _gathered("reputation", np.float64)
     round: NDArray[np.int64] = _gathered("round")
     phase: NDArray[np.int64] = _gathered("phase")
 

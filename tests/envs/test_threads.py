@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from competing_bandits_env import batched, competing_bandits_v0, compiled
+from competing_bandits_env.market import runner
 from competing_bandits_env.policy import games
 from support import ID, SHORT, assert_same
 
@@ -19,6 +20,7 @@ N = 301  # which does not split evenly
 @pytest.fixture(autouse=True)
 def three_cores(monkeypatch):
     monkeypatch.setattr(games, "available_cores", lambda: 3)
+    monkeypatch.setattr(runner, "_SMALLEST_SLICE", 64)
 
 
 def make_vec(n, **settings):

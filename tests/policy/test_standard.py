@@ -10,8 +10,7 @@ from scipy import optimize, special, stats
 from competing_bandits_agents.classic.beta_quantile import upper_quantile
 from competing_bandits_agents.classic.gittins import gittins_index
 from competing_bandits_env import MarketConfig, make_policy, simulate
-from competing_bandits_env.market.state import Firm
-from competing_bandits_env.native.structs import struct_at
+from competing_bandits_env.market.state import batch_at, firm_of, game_at
 from competing_bandits_env.policy.games import Games
 from support import turns
 
@@ -23,12 +22,11 @@ SHARED = {
     "incumbent": 1,
 }
 MARKETS = [((), {"instance": "heavy_tail"}), ((), {"instance": "uniform"}), (("random",), SHARED)]
-firm_at = struct_at(Firm)
 
 
 @numba.njit
 def index_at(address):
-    return gittins_index(firm_at(address), 0)
+    return gittins_index(firm_of(game_at(batch_at(address), 0), 0), 0)
 
 
 def our_gittins(successes, failures, **options):
@@ -36,7 +34,7 @@ def our_gittins(successes, failures, **options):
     games.start(0, 0)
     games.play()
     games.firms["pulls"][0, 0, 0], games.firms["successes"][0, 0, 0] = successes + failures, successes
-    return index_at(games.firms.address)
+    return index_at(games.runner.address)
 
 
 @functools.cache

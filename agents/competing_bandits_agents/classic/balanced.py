@@ -10,7 +10,7 @@ from competing_bandits_env.checks import check_choice, check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
-from competing_bandits_env.policy.index import highest
+from competing_bandits_env.policy.leader import highest
 
 _COUNTS_ROUNDS, _THRESHOLD = FIRST_OF_TIES + 1, FIRST_OF_TIES + 2
 _DEFAULT_SCALES = {"rewards": 2.0, "rounds": 1.0}

@@ -25,8 +25,8 @@ from competing_bandits_env.market.externality import (
 )
 from competing_bandits_env.market.sharing import shared_result, unheard_rounds
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.arrays import part
 from competing_bandits_env.native.compiler import inline, outline
-from competing_bandits_env.native.structs import part
 from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
 
 _RADIUS, _ALPHA, _BIAS = range(FIRST_OF_TIES + 1, FIRST_OF_TIES + 4)  # firm.params

@@ -24,7 +24,6 @@ class Oracle(CompiledPolicy):
     names = ("oracle",)
     choose = _oracle
     observes = False
-    told_best_arm = True
 
 
 @dataclass

@@ -1,23 +1,24 @@
 """Bayes-UCB (Kaufmann, Cappe and Garivier, 2012): the highest 1 - 1/t quantile of the Beta posterior."""
 
 from competing_bandits_agents.classic.beta_quantile import upper_quantile
-from competing_bandits_agents.classic.posterior import FIRST_OF_TIES, PRIOR_A, PRIOR_B, BayesianPolicy
-from competing_bandits_agents.classic.rising import best_rising_arm, rising_memory
+from competing_bandits_agents.classic.posterior import FIRST_OF_TIES, BayesianPolicy, posterior
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline
-from competing_bandits_env.policy.base import policy_kernel
+from competing_bandits_env.policy.base import seldom_drawing_kernel
+from competing_bandits_env.policy.leader import best_rising_arm, rising_memory
 
 
 @inline
-def _index(firm: Firm, successes: int, failures: int, t: int) -> float:
-    return upper_quantile(firm.params[PRIOR_A] + successes, firm.params[PRIOR_B] + failures, 1 / t)
+def _index(firm: Firm, arm: int, t: int) -> float:
+    a, b = posterior(firm, arm)
+    return upper_quantile(a, b, 1 / t)
 
 
 _best_arm = best_rising_arm(_index)
 
 
-@policy_kernel
+@seldom_drawing_kernel
 def _choose(firm: Firm) -> int:
     return _best_arm(firm, firm.params[FIRST_OF_TIES] != 0.0)
 

@@ -25,7 +25,7 @@ from competing_bandits_env.market.draws import beta
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline
 from competing_bandits_env.policy.base import policy_kernel, seldom_drawing_kernel
-from competing_bandits_env.policy.index import best_arm_by
+from competing_bandits_env.policy.leader import best_arm_by
 
 _DECAY, _BONUS = OWN_OPTIONS, OWN_OPTIONS + 1
 

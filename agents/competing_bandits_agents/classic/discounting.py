@@ -11,8 +11,8 @@ from competing_bandits_agents.classic.greedy import optimistic_mean
 from competing_bandits_env.market.engine import prepare_draws
 from competing_bandits_env.market.sharing import shared_result, unheard_rounds
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.arrays import part
 from competing_bandits_env.native.compiler import inline, outline, unsigned
-from competing_bandits_env.native.structs import part
 from competing_bandits_env.native.vectors import (
     LANES,
     count_and_first,
@@ -25,7 +25,7 @@ from competing_bandits_env.native.vectors import (
     where_above,
     where_equal,
 )
-from competing_bandits_env.policy.index import HEARD, SCORES, highest
+from competing_bandits_env.policy.leader import HEARD, SCORES, highest
 
 _NEGLIGIBLE = 1e-200  # added to each count, because the tiniest floats are many times slower
 

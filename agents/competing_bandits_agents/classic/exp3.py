@@ -8,13 +8,13 @@ shared data.
 import math
 from dataclasses import dataclass
 
-from competing_bandits_agents.classic.lottery import draw_arm, total_weight
 from competing_bandits_env.checks import check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import below, uniform
+from competing_bandits_env.market.softmax import draw_by_weight, total_weight
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.arrays import part
 from competing_bandits_env.native.compiler import outline, unsigned
-from competing_bandits_env.native.structs import part
 from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
 
 _TOTAL, _WEIGHTS = range(2)  # firm.memory. The weights' logarithms follow them, since a weight may underflow
@@ -48,11 +48,9 @@ def _choose(firm: Firm) -> int:
         memory[_TOTAL] += weights[arm] - before
     if not 0 < memory[_TOTAL] < 1e100:
         _rescale(firm)
-    return (
-        below(firm.stream, n_arms)
-        if uniform(firm.stream) < gamma
-        else draw_arm(firm, weights, memory[_TOTAL])
-    )
+    if uniform(firm.stream) < gamma:
+        return below(firm.stream, n_arms)
+    return draw_by_weight(weights, uniform(firm.stream) * memory[_TOTAL])
 
 
 @dataclass(kw_only=True)

@@ -11,7 +11,7 @@ from competing_bandits_env.market.draws import below
 from competing_bandits_env.market.limits import MAX_ROUNDS
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
-from competing_bandits_env.policy.index import highest
+from competing_bandits_env.policy.leader import highest
 
 _CUSTOMERS, _FIRST_OF_TIES = range(2)  # firm.params
 _REWARDS = COMMITTED + 1  # firm.memory

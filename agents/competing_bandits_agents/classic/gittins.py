@@ -22,7 +22,7 @@ from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline, kernel, unsigned
 from competing_bandits_env.policy.base import seldom_drawing_kernel
-from competing_bandits_env.policy.index import SCORES, best_arm_by
+from competing_bandits_env.policy.leader import SCORES, best_arm_by
 
 MAX_DISCOUNT = 0.995  # the table grows as 1 / (1 - discount)^2
 _LAST_ROW, _TABLE = OWN_OPTIONS, OWN_OPTIONS + 1  # row n of the table has the bonus for 0 to n successes
@@ -72,12 +72,12 @@ def _table(prior: tuple[float, float], discount: float) -> NDArray[np.float64]:
 
 @inline
 def gittins_index(firm: Firm, arm: int) -> float:
-    (a, b), pulls, last_row = posterior(firm, arm), firm.pulls[unsigned(arm)], int(firm.params[_LAST_ROW])
+    (a, b), pulls, last_row = posterior(firm, arm), firm.pulls[arm], int(firm.params[_LAST_ROW])
     mean = a / (a + b)
     if pulls <= last_row:
-        return mean + firm.params[unsigned(_TABLE + pulls * (pulls + 1) // 2 + firm.successes[unsigned(arm)])]
+        return mean + firm.params[unsigned(_TABLE + pulls * (pulls + 1) // 2 + firm.successes[arm])]
     weight = a + b - (pulls - last_row)  # of a posterior in the last row
-    wins = min(max(mean * weight - (a - firm.successes[unsigned(arm)]), 0.0), last_row - 1e-9)
+    wins = min(max(mean * weight - (a - firm.successes[arm]), 0.0), last_row - 1e-9)
     at, beyond = _TABLE + last_row * (last_row + 1) // 2 + int(wins), wins - int(wins)
     bonus = (1 - beyond) * firm.params[unsigned(at)] + beyond * firm.params[unsigned(at + 1)]
     return mean + bonus * weight / (a + b)

@@ -4,20 +4,14 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from competing_bandits_agents.classic.posterior import (
-    FIRST_OF_TIES,
-    OWN_OPTIONS,
-    PRIOR_B,
-    BayesianPolicy,
-    posterior,
-)
+from competing_bandits_agents.classic.posterior import FIRST_OF_TIES, OWN_OPTIONS, BayesianPolicy, posterior
 from competing_bandits_env.checks import check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import below, uniform
 from competing_bandits_env.market.state import Firm
-from competing_bandits_env.native.compiler import inline, outline, unsigned
+from competing_bandits_env.native.compiler import inline
 from competing_bandits_env.policy.base import policy_kernel, seldom_drawing_kernel
-from competing_bandits_env.policy.index import HEARD, LEADER, RUNNER_UP_SCORE, SCORES, best_arm_by
+from competing_bandits_env.policy.leader import SCORES, best_arm_by
 
 _BONUS, _EPSILON = OWN_OPTIONS, OWN_OPTIONS + 1
 
@@ -38,43 +32,15 @@ def _index(firm: Firm, arm: int) -> float:
 _best_arm = best_arm_by(_index, own_counts=True)
 
 
-@inline
-def _greedy_arm(firm: Firm) -> int:
-    """A success never costs the leader its place, so it needs no index until it has failed often enough."""
-    memory, arm, safe = firm.memory, firm.last_arm, unsigned(SCORES + firm.n_arms)
-    is_leader = memory[HEARD] == firm.borrowed + 1 and arm == memory[LEADER]
-    if is_leader and firm.pulls[unsigned(arm)] - firm.successes[unsigned(arm)] < memory[safe]:
-        return arm
-    return _compare_means(firm)
-
-
-@outline
-def _compare_means(firm: Firm) -> int:
-    memory = firm.memory
-    memory[SCORES + int(memory[LEADER])] = _index(firm, int(memory[LEADER]))
-    best = _best_arm(firm, firm.params[FIRST_OF_TIES] != 0.0)
-    a = posterior(firm, best)[0]
-    # The failures at which its mean would fall to the runner-up's, less a margin for rounding.
-    memory[SCORES + firm.n_arms] = (
-        a / max(memory[RUNNER_UP_SCORE], 1e-300) * (1 - 1e-9) - a - firm.params[PRIOR_B]
-    )
-    return best
-
-
 @seldom_drawing_kernel
 def _greedy(firm: Firm) -> int:
-    return _greedy_arm(firm)
+    return _best_arm(firm, firm.params[FIRST_OF_TIES] != 0.0)
 
 
 @policy_kernel
 def _epsilon_greedy(firm: Firm) -> int:
-    best = _greedy_arm(firm)
+    best = _best_arm(firm, firm.params[FIRST_OF_TIES] != 0.0)
     return below(firm.stream, firm.n_arms) if uniform(firm.stream) < firm.params[_EPSILON] else best
-
-
-@seldom_drawing_kernel
-def _bayes_index(firm: Firm) -> int:
-    return _best_arm(firm, firm.params[FIRST_OF_TIES] != 0.0)
 
 
 class Greedy(BayesianPolicy):
@@ -87,7 +53,7 @@ class Greedy(BayesianPolicy):
         return [*super().parameters(config), getattr(self, "c", 0.0), getattr(self, "epsilon", 0.0)]
 
     def memory_size(self, config: MarketConfig) -> int:
-        return SCORES + config.n_arms + 1
+        return SCORES + config.n_arms
 
 
 @dataclass(kw_only=True)
@@ -111,7 +77,6 @@ class BayesIndex(Greedy):
     c: float = 1.0
 
     names = ("bayes_index",)
-    choose = _bayes_index
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -3,16 +3,17 @@
 import math
 from dataclasses import dataclass
 
-from competing_bandits_agents.classic.rising import best_rising_arm, rising_memory
 from competing_bandits_agents.classic.ties import check_ties
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import outline
-from competing_bandits_env.policy.base import CompiledPolicy, policy_kernel
+from competing_bandits_env.policy.base import CompiledPolicy, seldom_drawing_kernel
+from competing_bandits_env.policy.leader import best_rising_arm, rising_memory
 
 
 @outline
-def kl_bound(firm: Firm, successes: int, failures: int, t: int) -> float:
+def kl_bound(firm: Firm, arm: int, t: int) -> float:
+    successes, failures = firm.successes[arm], firm.pulls[arm] - firm.successes[arm]
     if failures == 0:
         return 1.0 if successes else math.inf
     mean, room = successes / (successes + failures), math.log(t) / (successes + failures)
@@ -34,7 +35,7 @@ def kl_bound(firm: Firm, successes: int, failures: int, t: int) -> float:
 _best_arm = best_rising_arm(kl_bound)
 
 
-@policy_kernel
+@seldom_drawing_kernel
 def _choose(firm: Firm) -> int:
     return _best_arm(firm, firm.params[0] != 0.0)
 

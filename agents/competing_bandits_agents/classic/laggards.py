@@ -11,7 +11,7 @@ from competing_bandits_agents.classic.commitment import COMMITTED
 from competing_bandits_env.market.draws import below
 from competing_bandits_env.market.state import Firm
 from competing_bandits_env.native.compiler import inline, outline
-from competing_bandits_env.policy.index import only_own_news
+from competing_bandits_env.policy.leader import only_last_arm_changed
 
 FIRST_OF_TIES = 0
 _HEARD, _COUNT, _PICKED, _LIST = range(COMMITTED + 1, COMMITTED + 5)
@@ -49,7 +49,7 @@ def _list_laggards(firm: Firm) -> None:
 def lagging_arm(firm: Firm) -> int:
     """An active arm with the least cumulative reward."""
     memory = firm.memory
-    if not only_own_news(firm, _HEARD):
+    if not only_last_arm_changed(firm, _HEARD):
         memory[_COUNT] = 0.0
     if memory[_COUNT] > 0:
         picked = _LIST + int(memory[_PICKED])

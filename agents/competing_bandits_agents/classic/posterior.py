@@ -7,7 +7,7 @@ from competing_bandits_agents.classic.ties import check_ties
 from competing_bandits_env.checks import check_number, is_list, refusal
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import Firm
-from competing_bandits_env.native.compiler import inline, unsigned
+from competing_bandits_env.native.compiler import inline
 from competing_bandits_env.policy.base import CompiledPolicy
 
 PRIOR_A, PRIOR_B, FIRST_OF_TIES, OWN_OPTIONS = range(4)  # the first of firm.params
@@ -40,5 +40,5 @@ class BayesianPolicy(CompiledPolicy):
 @inline
 def posterior(firm: Firm, arm: int) -> tuple[float, float]:
     """The parameters of an arm's Beta posterior."""
-    successes = firm.successes[unsigned(arm)]
-    return firm.params[PRIOR_A] + successes, firm.params[PRIOR_B] + (firm.pulls[unsigned(arm)] - successes)
+    successes = firm.successes[arm]
+    return firm.params[PRIOR_A] + successes, firm.params[PRIOR_B] + (firm.pulls[arm] - successes)

@@ -13,13 +13,17 @@ The threshold is set from earlier rounds, so it affects the speed and never the 
 
 import math
 
+import numpy as np
+from numpy.typing import NDArray
+
 from competing_bandits_agents.classic.posterior import FIRST_OF_TIES, BayesianPolicy, posterior
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.draws import beta, uniform
 from competing_bandits_env.market.state import Firm
-from competing_bandits_env.native.compiler import inline, outline, unsigned
+from competing_bandits_env.native.arrays import part
+from competing_bandits_env.native.compiler import inline, inline_view, outline, unsigned
 from competing_bandits_env.policy.base import policy_kernel
-from competing_bandits_env.policy.index import only_own_news
+from competing_bandits_env.policy.leader import only_last_arm_changed
 
 # firm.memory holds these, then each arm's chance of entering, then the list of contenders.
 _HEARD, _THRESHOLD, _NONE_ENTER, _N_CONTENDERS, _ROUNDS_LEFT, _COUNT, _SUM, _SQUARES, _CHANCES = range(9)
@@ -30,9 +34,15 @@ _MIN_ROUNDS = 10  # between two choices of threshold
 _MISS_COST = 8  # rounds by which a sample below the threshold hastens the next choice
 
 
+@inline_view
+def _contenders(firm: Firm) -> NDArray[np.int16]:
+    """Four arms to a float, which keeps a game's record small."""
+    return part(firm.memory, _CHANCES + firm.n_arms, (firm.n_arms + 3) >> 2).view(np.int16)
+
+
 @policy_kernel
 def _choose(firm: Firm) -> int:
-    memory, only_own = firm.memory, only_own_news(firm, _HEARD)
+    memory, only_own = firm.memory, only_last_arm_changed(firm, _HEARD)
     if memory[_ROUNDS_LEFT] <= 0.0:
         _set_threshold(firm)
     elif not only_own:
@@ -43,7 +53,7 @@ def _choose(firm: Firm) -> int:
 
     best_arm, best, n_tied = 0, -1.0, 1
     for index in range(int(memory[_N_CONTENDERS])):
-        arm = int(memory[unsigned(_CHANCES + firm.n_arms + index)])
+        arm = np.int64(_contenders(firm)[unsigned(index)])
         a, b = posterior(firm, arm)
         sample = beta(firm.stream, a, b)
         if sample == best and not firm.params[FIRST_OF_TIES]:
@@ -51,7 +61,7 @@ def _choose(firm: Firm) -> int:
             best_arm = arm if uniform(firm.stream) * n_tied < 1.0 else best_arm
         best_arm, best, n_tied = (arm, sample, 1) if sample > best else (best_arm, best, n_tied)
     if memory[_N_CONTENDERS] == 1.0:  # as a branch, this lets the CPU go on before the sample is known
-        best_arm = int(memory[unsigned(_CHANCES + firm.n_arms)])
+        best_arm = np.int64(_contenders(firm)[0])
     draw = uniform(firm.stream)
     if draw >= memory[_NONE_ENTER]:
         best_arm, best = _sample_above(firm, draw, best_arm, best)
@@ -109,7 +119,7 @@ def _classify(firm: Firm, arm: int) -> None:
         memory[_CHANCES + arm] = chance
     else:
         memory[_CHANCES + arm] = _CONTENDER
-        memory[_CHANCES + firm.n_arms + int(memory[_N_CONTENDERS])] = arm
+        _contenders(firm)[int(memory[_N_CONTENDERS])] = arm
         memory[_N_CONTENDERS] += 1.0
 
 
@@ -162,4 +172,4 @@ class Thompson(BayesianPolicy):
     choose = _choose
 
     def memory_size(self, config: MarketConfig) -> int:
-        return _CHANCES + 2 * config.n_arms
+        return _CHANCES + config.n_arms + (config.n_arms + 3) // 4

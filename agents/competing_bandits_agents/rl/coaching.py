@@ -66,7 +66,7 @@ class Coach(VecEnvWrapper):
             # SB3 would do this for a truncated episode, but with one network call for each.
             rewards[cut] += self.value_after(self._for_critic(observations[cut], cut))
         if dones.any():
-            envs.restart(dones, observations)
+            envs.restart(dones)
         return self._for_critic(observations), rewards.astype(np.float32), dones, empty_infos(len(dones))
 
     def _customers_lost(self) -> NDArray[np.int64]:

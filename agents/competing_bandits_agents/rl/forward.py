@@ -24,8 +24,8 @@ from competing_bandits_env.market.observation import (
     OWN_FEATURES,
 )
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.native.arrays import part
 from competing_bandits_env.native.compiler import inline, unsigned
-from competing_bandits_env.native.structs import part
 from competing_bandits_env.native.vectors import (
     WIDTH,
     add_product,
@@ -38,7 +38,7 @@ from competing_bandits_env.native.vectors import (
     total,
 )
 from competing_bandits_env.policy.base import policy_kernel
-from competing_bandits_env.policy.index import HEARD, SCORES, highest, only_own_news
+from competing_bandits_env.policy.leader import HEARD, SCORES, highest, only_last_arm_changed
 
 Floats = NDArray[np.float32]
 
@@ -99,7 +99,7 @@ def _choose(firm: Firm, n_drift_features: int) -> int:
     hidden, own = part(embeddings, n_arms * WIDTH, WIDTH), n_arms * N_ARM_FEATURES
     drift_rows = 2 * len(weights) - n_drift_features * WIDTH
 
-    is_one = only_own_news(firm, HEARD) and not n_drift_features
+    is_one = only_last_arm_changed(firm, HEARD) and not n_drift_features
     for arm in range(firm.last_arm, firm.last_arm + 1) if is_one else range(0, n_arms):
         sensed = _add_matrix(
             load_row(weights, _SENSE),

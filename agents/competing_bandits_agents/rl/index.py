@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 from competing_bandits_agents.classic import discounting
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.state import COMPETITION, HEAD_START, WARM_START, Firm
+from competing_bandits_env.native.arrays import part
 from competing_bandits_env.native.compiler import inline, outline, unsigned
-from competing_bandits_env.native.structs import part
 from competing_bandits_env.native.vectors import LANES, add_product, filled, lane, load
 from competing_bandits_env.policy.base import seldom_drawing_kernel
 
@@ -94,7 +94,7 @@ def _private_features(firm: Firm, notes: NDArray[np.float64]) -> tuple[float, ..
     notes[_SURPRISES] += not stayed and firm.won > 0 and reputation > notes[_LOWEST]
     # Customers have chosen it at this reputation, so the rivals' are probably no higher.
     notes[_LOWEST] = lowest = min(notes[_LOWEST], reputation) if stayed else reputation
-    known, arm = firm.customers + firm.borrowed, unsigned(max(firm.last_arm, 0))
+    known, arm = firm.customers + firm.borrowed, max(firm.last_arm, 0)
     free_rounds, experience = free / (free + 10.0), known / (known + 200.0)
     last_mean = 4.0 * (firm.successes[arm] + 1.0) / (firm.pulls[arm] + 2.0) - 2.0
     return (

@@ -81,4 +81,3 @@ class SelfPlayVecEnv(MarketVecEnv):
             if not np.array_equal(actor.ask.weight.detach().cpu(), rival.weights["ask.weight"]):
                 rival.weights = actor.export()
                 self.envs.games.refresh_policies()
-                self.envs.games.firms["memory"][:] = 0  # embeddings made with the old weights

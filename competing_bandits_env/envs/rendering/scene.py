@@ -43,20 +43,21 @@ class Scene:
 
 
 def take_scene(games: Games, slot: int = 0) -> Scene:
-    config, firms, game = games.config_of(slot), games.firms, games.games.rows[slot]
-    points = game["trace_points"]
+    config, firms, played = games.config_of(slot), games.firms, games.games["round"].item(slot)
+    rounds = traced_rounds(config, history_step(config))
+    points = np.searchsorted(rounds, played, "right")
     reputations, won = (
         games.games[name][slot].reshape(-1, config.n_firms)[:points]
         for name in ("trace_reputation", "trace_won")
     )
     gained = np.diff(won, axis=0, prepend=0)
-    pulls, customers = firms["pulls"][slot], firms["won"][slot]
+    pulls, customers = (firms[name][slot].astype(np.int64) for name in ("pulls", "won"))
     beliefs = (firms["successes"][slot] + 1) / (pulls + 2)
     policies = [games.policies[strategy] for strategy in firms["strategy"][slot]]
     return Scene(
         config=config,
-        round=int(game["round"]),
-        phase=_PHASES[game["phase"]],
+        round=played,
+        phase=_PHASES[games.games["phase"][slot]],
         names=[f"firm_{i}" + (f" ({policy.label})" if policy else "") for i, policy in enumerate(policies)],
         shown=sorted(np.argsort(-customers, kind="stable")[:_MAX_SHOWN].tolist()),
         means=games.games["means"][slot],
@@ -66,7 +67,7 @@ def take_scene(games: Games, slot: int = 0) -> Scene:
         shares=customers / max(customers.sum(), 1),
         reputation=games.reputations()[slot],
         waiting=~games.entered()[slot],
-        rounds=traced_rounds(config, history_step(config))[:points],
+        rounds=rounds[:points],
         reputations=reputations,
         servers=np.where(gained.any(axis=1), gained.argmax(axis=1), -1),
     )

@@ -9,7 +9,6 @@ from competing_bandits_env.experiments.result import Result, Trajectories
 from competing_bandits_env.experiments.simulation.runner import Chunk, Columns
 from competing_bandits_env.market import limits
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.state import OVER
 from competing_bandits_env.market.trace import trace_bytes, trace_points, traced_rounds
 from competing_bandits_env.policy.games import Games
 
@@ -95,7 +94,7 @@ def read_games(games: Games, every: int, details: bool) -> Columns:
         "result.regret_before": table["regret_before"],
     }
     if details:
-        columns["result.means"] = table["first_means"]
+        columns["result.means"] = games.first_means()
         columns["result.pulls"], columns["result.rewards"] = games.own_counts()
     if every:
         customers = (traced_rounds(config, every) - config.head_start - config.warm_start).clip(1)
@@ -107,4 +106,4 @@ def read_games(games: Games, every: int, details: bool) -> Columns:
         }
     if games.plain.policies:
         columns["arms_hashes"] = np.array(games.plain.arms_hashes(games.n_slots))
-    return columns | {"finished": table["status"] == OVER}
+    return columns | {"finished": games.ended()}

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from competing_bandits_env.experiments.simulation.processes import map_in_processes
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.layout import record_size
 from competing_bandits_env.market.limits import available_cores
-from competing_bandits_env.market.memory import room_for
 from competing_bandits_env.market.observation import observation_size
 from competing_bandits_env.market.state import NEVER
 from competing_bandits_env.policy import BasePolicy, BatchPolicy, CompiledPolicy, Policy
@@ -83,8 +83,8 @@ class Job:
         else:  # with enough rounds to hide Python's share
             wanted = min(4096, max(fair_size, 50_000 // min(self.pauses[-1], config.n_rounds)))
         memory = max(policy.memory_size(config) for policy in self.policies)
-        room = room_for(config, memory, observation_size(config, "public"), self.every, self.details)
-        return max(1, min(wanted, n_games, CHUNK_BYTES // room.n_bytes))
+        room = record_size(config, memory, observation_size(config, "public"), self.every, self.details)
+        return max(1, min(wanted, n_games, CHUNK_BYTES // room))
 
 
 def play_jobs(jobs: Sequence[Job], workers: int | None, keep: Keep) -> None:

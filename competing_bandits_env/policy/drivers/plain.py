@@ -19,10 +19,11 @@ from competing_bandits_env.usercode.copies import CopyError, check_deep_copy
 class Seat:
     """One firm in one game, with the object that plays it. `policy` is what that was made from."""
 
+    row: int
     view: FirmView
 
-    def __init__(self, policy: Policy, row: int, observation_size: int) -> None:
-        self.policy, self.row, self._observation_size = policy, row, observation_size
+    def __init__(self, policy: Policy, place: tuple[int, int], observation_size: int) -> None:
+        self.policy, self.place, self._observation_size = policy, place, observation_size
         self.player = fresh(policy)
         self.learns = not isinstance(self.player, PlainFunction)
         self.heard = 0  # of its own customers' results
@@ -32,7 +33,8 @@ class Seat:
     def bind(self, columns: FirmColumns) -> Self:
         """Point it at a table of firms. A copy needs this again."""
         rng = self.view._rng if hasattr(self, "view") else self._rng
-        self._columns, self.view = columns, FirmView(columns, self.row, self._observation_size, rng)
+        self._columns, self.row = columns, columns.row(*self.place)
+        self.view = FirmView(columns, self.row, self._observation_size, rng)
         return self
 
     def __getstate__(self) -> dict[str, Any]:
@@ -62,7 +64,7 @@ class Seat:
         self.hear_own_result()
         if self._columns["borrowed"].item(self.row):
             since = max(self._columns["last_round_served"].item(self.row) + 1, 0)
-            log = self._columns.shared_log(self.row)[since : self.view.round]
+            log = self._columns["shared"][self.row][since : self.view.round]
             for entry in log[log != 0].tolist():
                 self.player.learn(*shared_result(entry))
 
@@ -87,6 +89,7 @@ class PlainDriver:
         self._turn = [columns[name].data for name in ("strategy", "customers", "action")]
         for seat in (*self._seats.values(), *self._unheard):
             seat.bind(columns)
+        self._seats = {seat.row: seat for seat in self._seats.values()}  # rows move when records grow
 
     def __getstate__(self) -> dict[str, Any]:
         return {"policies": self.policies, "_seats": self._seats, "_unheard": self._unheard}
@@ -116,7 +119,8 @@ class PlainDriver:
 
     def new_seat(self, policy: Policy, row: int) -> Seat:
         size = observation_size(self._config, policy.observation)
-        seat = self._seeder.run(lambda: Seat(policy, row, size), self._columns["key"].item(row))
+        place, key = self._columns.place(row), self._columns["key"].item(row)
+        seat = self._seeder.run(lambda: Seat(policy, place, size), key)
         if old := self._seats.get(row):  # the firm has forgotten, perhaps
             seat.arms_hash = old.arms_hash
         return seat.bind(self._columns)
@@ -181,6 +185,7 @@ class PlainDriver:
     def arms_hashes(self, n_slots: int) -> list[int]:
         """For each slot, a hash of the arms that its plain policies chose in the last `play_whole`."""
         hashes = [0] * n_slots
-        for row, seat in self._seats.items():
-            hashes[row // self._config.n_firms] ^= hash((row % self._config.n_firms, seat.arms_hash))
+        for seat in self._seats.values():
+            slot, firm = seat.place
+            hashes[slot] ^= hash((firm, seat.arms_hash))
         return hashes
