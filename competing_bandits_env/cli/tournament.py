@@ -18,13 +18,13 @@ from competing_bandits_env.experiments.payoffs import Tournament
 from competing_bandits_env.experiments.payoffs.resuming import replay_payoffs
 from competing_bandits_env.experiments.payoffs.round_robin import RoundRobin, TournamentInterrupted
 from competing_bandits_env.experiments.simulation import Archive
-from competing_bandits_env.experiments.storage.fingerprint import describe_market, describe_policies
 from competing_bandits_env.experiments.storage.folders import claim_folder
 from competing_bandits_env.experiments.storage.tables import write_table
 from competing_bandits_env.files import write_text
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy, make_policy
 from competing_bandits_env.policy.families import family_of
+from competing_bandits_env.policy.fingerprint import describe_market, describe_policies
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

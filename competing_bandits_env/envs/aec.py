@@ -2,11 +2,18 @@
 
 from typing import Any
 
+from pettingzoo.utils import AgentSelector
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 
 from competing_bandits_env.envs.base import OPTIONS
 from competing_bandits_env.envs.parallel import Observation, ParallelMarketEnv
 from competing_bandits_env.market.config import SETTINGS
+
+#: What PettingZoo's wrapper knows of a round.
+_TURN = (
+    *("agents", "agent_selection", "_skip_agent_selection", "_actions"),
+    *("rewards", "_cumulative_rewards", "terminations", "truncations"),
+)
 
 
 class AECMarketEnv(parallel_to_aec_wrapper):
@@ -20,6 +27,28 @@ class AECMarketEnv(parallel_to_aec_wrapper):
 
     def change_settings(self, ranges: Any = None, **settings: Any) -> None:
         self.env.change_settings(ranges, **settings)
+
+    def get_state(self) -> bytes:
+        """The game under way, with the arms that have been given in this round."""
+        return self.env._save({name: vars(self).get(name) for name in _TURN} if self.env.game else None)
+
+    def set_state(self, state: bytes) -> None:
+        """Go on from what `get_state` returned here, or in `parallel_env`."""
+        turn = self.env._restore(state)
+        self._observations, infos = self.env._restored_outcome()
+        agents = self.env.agents[:]
+        self.agents, self._actions, self.agent_selection = (
+            agents,
+            dict.fromkeys(agents),
+            self.possible_agents[0],
+        )
+        self.terminations, self.truncations = dict.fromkeys(agents, False), dict.fromkeys(agents, False)
+        self.rewards, self._cumulative_rewards = dict.fromkeys(agents, 0), dict.fromkeys(agents, 0)
+        vars(self).update(turn or {})
+        self.infos = {agent: infos[agent] for agent in self.agents}
+        self._agent_selector = AgentSelector(self.possible_agents)
+        for _ in range(self.possible_agents.index(self.agent_selection) + 1):
+            self._agent_selector.next()
 
     def observe(self, agent: str) -> Observation:
         if self.env.game is None:

@@ -13,6 +13,7 @@ from competing_bandits_env.checks import (
     check_choice,
     check_count,
     check_names,
+    check_number,
     is_list,
     refusal,
     suggestion,
@@ -24,19 +25,32 @@ from competing_bandits_env.envs.seeding import Seeding
 from competing_bandits_env.envs.specs import arguments_to_json, from_json
 from competing_bandits_env.market import engine
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
-from competing_bandits_env.market.observation import OBSERVATIONS, layout_of, observation_size
+from competing_bandits_env.market.observation import OBSERVATIONS, VIEWS, layout_of, observation_size
 from competing_bandits_env.market.state import NEVER
+from competing_bandits_env.market.steps import REWARDS
+from competing_bandits_env.policy import saved_states
 from competing_bandits_env.policy.games import Games
 from competing_bandits_env.policy.pools import Pool, make_pool
 from competing_bandits_env.policy.replay import check_repeatable
+from competing_bandits_env.policy.strategies import Learner
 from competing_bandits_env.scenarios import find_scenario
 from competing_bandits_env.usercode.pickling import Portable
 
-REWARDS = ("market_share", "satisfaction")
 RENDER_MODES = ("human", "rgb_array", "ansi")
 RENDER_METADATA = {"render_modes": list(RENDER_MODES), "render_fps": FRAMES_PER_SECOND}
 _LIMITS = ("max_cycles", "max_episode_steps")
-OPTIONS = ("config", "scenario", "ranges", "observation", "render_mode", "rivals", "reward", *_LIMITS)
+OPTIONS = (
+    "config",
+    "scenario",
+    "ranges",
+    "observation",
+    "view",
+    "stride",
+    "render_mode",
+    "rivals",
+    "reward",
+    *_LIMITS,
+)
 #: Arguments of some environments only, or of `reset` itself. No wrapper would take them as reset options.
 _OTHER_ARGUMENTS = ("num_envs", "autoreset_mode", "workers", "seed")
 
@@ -73,7 +87,11 @@ class MarketEnvBase(Seeding):
         observation: `"private"`, the firm's own history and the market's clock, or `"public"` to add the
             rivals' reputations.
         reward: `"market_share"` pays 1 for each competition customer served. `"satisfaction"` pays the
-            customer's reward, in every phase.
+            customer's reward, in every phase. `"shaped"` pays early, and adds up to the market share.
+        view: `"ranked"` lists the arms by posterior mean, and makes an action a place in that list. `"raw"`
+            shows only the last arm, its result and the firm's own features.
+        stride: In the competition, an action holds for up to this fraction of the customers so far, or until
+            its arm's rank changes.
         render_mode: `"human"`, `"rgb_array"`, `"ansi"` or None.
         max_cycles: Truncate a game after this many rounds.
         max_episode_steps: Truncate it after this many steps.
@@ -91,7 +109,9 @@ class MarketEnvBase(Seeding):
     config: MarketConfig = fixed("config", lambda env: env._only_config())
     scenario: str | None = fixed("scenario", lambda env: env._scenario)
     ranges: Any = property(lambda env: dict(env._ranges), lambda env, ranges: env.change_settings(ranges))
-    observation: str = fixed("observation", lambda env: env._observation_kind)
+    observation: str = fixed("observation", lambda env: env.games.learner.observation)
+    view: str | None = fixed("view", lambda env: env.games.learner.step_options.view)
+    stride: float = fixed("stride", lambda env: env.games.learner.step_options.stride)
     render_mode: str | None = fixed("render_mode", lambda env: env._render_mode)
     rivals: Any = fixed("rivals", lambda env: env.games.pools)
 
@@ -111,6 +131,8 @@ class MarketEnvBase(Seeding):
         config: MarketConfig | None = None,
         ranges: Any = None,
         observation: str = "private",
+        view: str | None = None,
+        stride: float = 0.0,
         reward: str = "market_share",
         render_mode: str | None = None,
         max_cycles: int | None = None,
@@ -119,17 +141,20 @@ class MarketEnvBase(Seeding):
     ) -> None:
         self._base, pools = _market_and_rivals(config, settings, rivals, self._EVERY_ROUND)
         self._ranges = _new_ranges({} if ranges is None else ranges, settings)
-        self._observation_kind = check_choice("observation", observation, OBSERVATIONS)
+        learner = Learner(
+            check_choice("observation", observation, OBSERVATIONS),
+            None if view is None else check_choice("view", view, VIEWS[1:]),
+            check_number("stride", stride, 0, 1),
+            self._EVERY_ROUND,
+        )
         self._render_mode = render_mode and check_choice("render_mode", render_mode, RENDER_MODES)
         markets = markets_in(self._base, self._ranges)
-        self.games = Games(
-            markets[0], pools, n_slots, observation, history_step if render_mode else 0, self._EVERY_ROUND
-        )
+        self.games = Games(markets[0], pools, n_slots, learner, history_step if render_mode else 0)
         if self._ranges:
             self._play_next(markets)
         check_repeatable(self.games.policies, markets)
         self.reward, self.max_cycles, self.max_episode_steps = reward, max_cycles, max_episode_steps
-        self.observation_size = observation_size(markets[0], observation)
+        self.observation_size = observation_size(markets[0], observation, view)
         self._live, self._spec, self._n_changes = False, None, 0
         self._bind()
 
@@ -152,7 +177,7 @@ class MarketEnvBase(Seeding):
 
     def _arguments(self) -> dict[str, Any]:
         """The keywords that make this environment again, with every change that it has had."""
-        names = ("ranges", "rivals", "observation", "render_mode", *self._SETTABLE)
+        names = ("ranges", "rivals", "observation", "view", "stride", "render_mode", *self._SETTABLE)
         return {"config": self._base} | {name: getattr(self, name) for name in names}
 
     def change_settings(self, ranges: Any = None, **settings: Any) -> None:
@@ -250,7 +275,7 @@ class MarketEnvBase(Seeding):
     @reward.setter
     def reward(self, reward: str) -> None:
         self._reward = check_choice("reward", reward, REWARDS)
-        self.games.pay_for_satisfaction(reward == "satisfaction")
+        self.games.set_reward(reward)
 
     @property
     def max_episode_steps(self) -> int | None:
@@ -289,17 +314,37 @@ class MarketEnvBase(Seeding):
     def _make_spaces(self) -> tuple[Any, Any]:
         observations: Any = spaces.Box(0.0, 1.0, (self.observation_size,), np.float32)
         # Libraries save the space with a model, which then knows what it was trained on.
-        layout = layout_of(self.games.config, self.observation)
-        observations.market = layout._asdict() | {"every_round": self._EVERY_ROUND}
+        layout = layout_of(self.games.config, self.observation, self.view)
+        observations.market = layout._asdict() | {"every_round": self._EVERY_ROUND, "stride": self.stride}
         return observations, spaces.Discrete(self.games.config.n_arms)
 
+    def _features_size(self) -> int:
+        return observation_size(self.games.config, self.observation)
+
     def _make_state_space(self) -> spaces.Box:
-        return spaces.Box(0.0, 1.0, (self.games.state_size(self.observation_size),), np.float32)
+        return spaces.Box(0.0, 1.0, (self.games.state_size(self._features_size()),), np.float32)
 
     def _states(self) -> Any:
         if self.game is None:
             raise self._reset_needed("state")
-        return self.games.states(self.observation_size)
+        return self.games.states(self._features_size())
+
+    def get_state(self) -> bytes:
+        """The games under way, as bytes that `set_state` takes here or in another environment like this."""
+        return self._save()
+
+    def _save(self, notes: Any = None) -> bytes:
+        if self.game is None or not (self._live or self.games.is_between_steps()):
+            raise self._reset_needed("get_state")
+        return saved_states.save(self.games, notes)
+
+    def _restore(self, state: bytes) -> Any:
+        """Put a state's games in place, and return its notes. The learners have yet to be told."""
+        notes, games = saved_states.restore(self.games, state), self.games.games
+        self.game = games["seed"].item(0), games["index"].item(0)
+        self._np_random_seed, self._copied_at, self._live = self.game[0], None, True
+        self._bind_arrays()
+        return notes
 
     def _start_next_game(self, seed: int | None, options: Any) -> None:
         """Start game 0 of a new seed, or the next game of the last one."""
@@ -343,7 +388,7 @@ for _name in SETTINGS:
 
 def info_of(report: Sequence[Any]) -> dict[str, Any]:
     """A learner's info, from its report as a tuple. Written out, because this is the fastest way."""
-    _, _, round_number, customers, last_arm, last_reward, market_share = report
+    _, round_number, customers, last_arm, last_reward, market_share, _, _, _ = report
     return {
         "round": round_number,
         "customers": customers,

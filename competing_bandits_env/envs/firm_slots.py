@@ -41,6 +41,12 @@ class FirmSlots(VectorWrapper):
             options = options | {"reset_mask": mask[:, 0]}
         return tuple(map(self._by_slot, self.env.reset(seed=seed, options=options)))
 
+    def get_state(self) -> bytes:
+        return self.env.get_state()  # type: ignore[attr-defined]
+
+    def set_state(self, state: bytes) -> Any:
+        return tuple(map(self._by_slot, self.env.set_state(state)))  # type: ignore[attr-defined]
+
     def step(self, actions: ArrayLike) -> Any:
         """Play a round of each market."""
         return tuple(map(self._by_slot, self.env.step(self._by_market("the actions", actions))))

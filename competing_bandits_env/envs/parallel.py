@@ -11,8 +11,7 @@ from pettingzoo import ParallelEnv
 
 from competing_bandits_env.checks import check_names, refusal
 from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, info_of
-from competing_bandits_env.market.engine import REFUSED, STEP
-from competing_bandits_env.market.state import TERMINATED, TRUNCATED
+from competing_bandits_env.market.engine import REFUSED, REPORT, STEP
 
 Observation = NDArray[np.float32]
 
@@ -61,6 +60,18 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
         `options` may hold new settings, as for `change_settings`.
         """
         self._start_next_game(seed, options)
+        return self._first_outcome()
+
+    def set_state(self, state: bytes) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
+        """Go on from what `get_state` returned. Like `reset`, it returns the observations and the infos."""
+        self._restore(state)
+        return self._restored_outcome()
+
+    def _restored_outcome(self) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
+        self.games.play(mode=REPORT)
+        return self._first_outcome()
+
+    def _first_outcome(self) -> tuple[dict[str, Observation], dict[str, dict[str, Any]]]:
         self.agents = self.possible_agents[:]
         observations, _, _, _, infos = self._outcome()
         return observations, infos
@@ -97,12 +108,12 @@ class ParallelMarketEnv(MarketEnvBase, ParallelEnv):
             infos[agent] = info_of(report)
         if self._render_mode == "human":
             self.render()
-        ending = reports[0][1]
-        if not ending:
+        has_terminated, is_truncated = report[6], report[7]
+        if not (has_terminated or is_truncated):
             return observations, rewards, self._all_false.copy(), self._all_false.copy(), infos
         self._live, self.agents = False, []
-        terminated = dict.fromkeys(self.possible_agents, bool(ending & TERMINATED))
-        truncated = dict.fromkeys(self.possible_agents, ending >= TRUNCATED)
+        terminated = dict.fromkeys(self.possible_agents, has_terminated)
+        truncated = dict.fromkeys(self.possible_agents, is_truncated)
         return observations, rewards, terminated, truncated, infos
 
     def check_action(self, agent: str, action: Any) -> int:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from competing_bandits_env.envs.callers import under_construction
 from competing_bandits_env.envs.vector import VectorMarketEnv
-from competing_bandits_env.market.observation import layout_of
 
 
 class ParallelVectorEnv(VectorMarketEnv):
@@ -34,7 +33,6 @@ class ParallelVectorEnv(VectorMarketEnv):
         self.possible_agents = [f"firm_{index}" for index in range(self.games.n_learners)]
         self.firm_observation_space, self.firm_action_space = super()._make_spaces()
         self.single_state_space = self._make_state_space()
-        self._served = layout_of(self.games.config).positions()["served"].item()
 
     @property
     def metadata(self) -> dict[str, Any]:
@@ -56,12 +54,8 @@ class ParallelVectorEnv(VectorMarketEnv):
         together.market = observations.market
         return together, spaces.MultiDiscrete([actions.n] * self.games.n_learners)
 
-    def served(self, observations: NDArray[np.float32]) -> NDArray[np.bool_]:
-        """Which firms had a customer in the round before these observations."""
-        return observations[..., self._served] != 0
-
-    def _step_info(self, observations: NDArray[np.float32]) -> dict[str, Any]:
-        return {"served": self.served(observations), "_served": self._everywhere.copy()}
+    def _step_info(self, reports: NDArray[np.void]) -> dict[str, Any]:
+        return {"served": reports["served"], "_served": self._everywhere.copy()}
 
     def state(self) -> NDArray[np.float32]:
         """(markets, features) Each market's `parallel_env().state()`."""

@@ -16,5 +16,11 @@ class RLlibMarketEnv(ParallelPettingZooEnv):
     def __init__(self, env_config: Mapping[str, Any] | None = None) -> None:
         super().__init__(ParallelMarketEnv(**(env_config or {})))
 
+    def get_state(self) -> bytes:
+        return self.par_env.get_state()
+
+    def set_state(self, state: bytes) -> Any:
+        return self.par_env.set_state(state)
+
     def render(self) -> Any:
         return self.par_env.render()

@@ -14,7 +14,6 @@ from competing_bandits_env.envs.parallel_vector import ParallelVectorEnv
 from competing_bandits_env.envs.vector import VectorMarketEnv
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.market.config import SETTINGS
-from competing_bandits_env.market.state import TRUNCATED
 from competing_bandits_env.policy import PolicyLike
 
 with needs_extra("train"):
@@ -58,6 +57,17 @@ class MarketVecEnv(VecEnv):
         self._reset_options()
         return observations.reshape(self.num_envs, -1)
 
+    def get_state(self) -> bytes:
+        """The games under way, as bytes that `set_state` takes."""
+        return self.envs.get_state()
+
+    def set_state(self, state: bytes) -> NDArray[np.float32]:
+        """Go on from what `get_state` returned. Like `reset`, it returns the observations."""
+        observations, _ = self.envs.set_state(state)
+        self.reset_infos = list(map(info_of, self.envs.games.runner.reports.tolist()))
+        self._reset_seeds()
+        return observations.reshape(self.num_envs, -1)
+
     def step_async(self, actions: NDArray[Any]) -> None:
         self.actions = actions
 
@@ -67,13 +77,13 @@ class MarketVecEnv(VecEnv):
 
     def step_wait(self) -> tuple[Any, ...]:
         envs, (by_market, reports) = self.envs, self.advance()
-        dones = reports["ending"] != 0
+        dones = reports["terminated"] | reports["truncated"]
         observations, infos = by_market.reshape(self.num_envs, -1), empty_infos(self.num_envs)
         if ended := dones.nonzero()[0].tolist():
             for slot in ended:
                 infos[slot] = info_of(reports.item(slot)) | {
                     "terminal_observation": observations[slot].copy(),
-                    "TimeLimit.truncated": reports["ending"].item(slot) == TRUNCATED,
+                    "TimeLimit.truncated": not reports["terminated"].item(slot),
                 }
             first = envs.restart(dones[:: self._learners])
             for slot in ended:

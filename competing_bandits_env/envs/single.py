@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, info_of
-from competing_bandits_env.market.engine import REFUSED, STEP
-from competing_bandits_env.market.state import TERMINATED, TRUNCATED
+from competing_bandits_env.market.engine import REFUSED, REPORT, STEP
 from competing_bandits_env.policy import PolicyLike
 
 
@@ -65,15 +64,17 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
                 raise self._bad_action("The action", action)
             self._finish_step()
         report = self._report.item()
-        reward, ending = report[0], report[1]
-        if ending:
+        terminated, truncated = report[6], report[7]
+        if terminated or truncated:
             self._live = False
         if self._render_mode == "human":
             self.render()
-        return (
-            self._observation.copy(),
-            reward,
-            ending & TERMINATED != 0,
-            ending >= TRUNCATED,
-            info_of(report),
-        )
+        return self._observation.copy(), report[0], terminated, truncated, info_of(report)
+
+    def set_state(self, state: bytes) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        """Go on from what `get_state` returned. Like `reset`, it returns the observation and the info."""
+        self._restore(state)
+        self.games.play(mode=REPORT)
+        report = self._report.item()
+        self._live = not (report[6] or report[7])
+        return self._observation.copy(), info_of(report)

@@ -9,7 +9,6 @@ from competing_bandits_env.checks import check_names, check_seed, is_list, refus
 from competing_bandits_env.envs.parallel_vector import ParallelVectorEnv
 from competing_bandits_env.envs.seeding import distant_seed
 from competing_bandits_env.extras import needs_extra
-from competing_bandits_env.market.state import TERMINATED, TRUNCATED
 
 with needs_extra("torchrl"):
     import torch
@@ -118,7 +117,20 @@ class TorchRLMarketEnv(EnvBase):
         if tensordict is not None and (mask := tensordict.get("_reset", None)) is not None:
             options["reset_mask"] = mask.reshape(-1).numpy(force=True)
         observations = self._start_games(options)
-        return self._outcome(observations, None, np.zeros((len(observations), 1), np.int64))
+        reports = self.markets.games.runner.reports.reshape(len(observations), -1)
+        reports["terminated"] = reports["truncated"] = False  # TorchRL keeps its own for the other markets
+        return self._outcome(observations, reports, with_rewards=False)
+
+    def get_state(self) -> bytes:
+        """The games under way, as bytes that `set_state` takes."""
+        waiting = np.flatnonzero(self._awaits_seed).tolist()
+        return self.markets._save([self._seed, waiting, self._seed_is_new] if waiting else None)
+
+    def set_state(self, state: bytes) -> Any:
+        """Go on from what `get_state` returned. Like `reset`, it returns a tensordict to act on."""
+        self._seed, waiting, self._seed_is_new = self.markets._restore(state) or (self._seed, [], False)
+        self._awaits_seed = np.isin(np.arange(self.markets.num_envs), waiting)
+        return self._outcome(*self.markets.outcome(), with_rewards=False)
 
     def _step(self, tensordict: Any) -> Any:
         markets = self.markets
@@ -131,8 +143,7 @@ class TorchRLMarketEnv(EnvBase):
             self._seed_unplayed_games()
         if np.count_nonzero(ended := markets.games.ended()):
             moving = ~ended if moving is None else moving & ~ended
-        observations, reports = markets.advance(actions, moving)
-        return self._outcome(observations, reports["reward"].astype(np.float32), reports["ending"][:, :1])
+        return self._outcome(*markets.advance(actions, moving), with_rewards=True)
 
     def _arms(self, action: Any, group: str) -> Any:
         shape = (self.markets.num_envs, len(self.group_map[group]))
@@ -141,13 +152,12 @@ class TorchRLMarketEnv(EnvBase):
             raise refusal(f"({group!r}, 'action')", given, f"integers of shape {shape}, and not one-hot")
         return action.numpy(force=True)
 
-    def _outcome(self, observations: Any, rewards: Any, endings: Any) -> Any:
-        arrays = {"observation": observations, "served": self.markets.served(observations)[..., None]}
-        if rewards is not None:
-            arrays["reward"] = rewards[..., None]
-        root = dict(
-            zip(_ENDINGS, (endings != 0, endings & TERMINATED != 0, endings >= TRUNCATED), strict=True)
-        )
+    def _outcome(self, observations: Any, reports: Any, with_rewards: bool) -> Any:
+        arrays = {"observation": observations, "served": reports["served"][..., None].copy()}
+        if with_rewards:
+            arrays["reward"] = reports["reward"][..., None].astype(np.float32)
+        root = {name: reports[name][:, :1].copy() for name in _ENDINGS[1:]}
+        root["done"] = root["terminated"] | root["truncated"]
         if self.return_state:
             root["state"] = self.markets.state()
         groups = {

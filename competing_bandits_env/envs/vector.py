@@ -12,11 +12,11 @@ from competing_bandits_env.checks import check_choice, check_count, check_seed, 
 from competing_bandits_env.envs.base import RENDER_METADATA, MarketEnvBase, fixed
 from competing_bandits_env.market.engine import REFUSED, REPORT, STEP
 from competing_bandits_env.market.limits import MAX_ENVS, MAX_WORKERS, check_workers
-from competing_bandits_env.market.state import TERMINATED, TRUNCATED, Report
+from competing_bandits_env.market.state import INFO_FIELDS, Report
 from competing_bandits_env.policy import PolicyLike
 
 _MODES = {"next_step": AutoresetMode.NEXT_STEP, "same_step": AutoresetMode.SAME_STEP}
-_INFO_KEYS = [(name, f"_{name}") for name in list(Report.fields)[2:]]
+_INFO_KEYS = [(name, f"_{name}") for name in INFO_FIELDS]
 
 
 class VectorMarketEnv(MarketEnvBase, VectorEnv):
@@ -85,7 +85,13 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
         self.game = int(seeds[0]), int(indices[0])
         self.games.start(seeds[slots], indices[slots], slots)
         observations, reports = self.outcome()
-        return observations, self._batched_info(reports, slots) | self._step_info(observations)
+        return observations, self._batched_info(reports, slots) | self._step_info(reports)
+
+    def set_state(self, state: bytes) -> tuple[NDArray[np.float32], dict[str, Any]]:
+        """Go on from what `get_state` returned. Like `reset`, it returns the observations and the infos."""
+        self._restore(state)
+        observations, reports = self.outcome()
+        return observations, self._batched_info(reports) | self._step_info(reports)
 
     def _slots_to_reset(self, options: dict[str, Any] | None) -> NDArray[np.bool_]:
         if not options or "reset_mask" not in options:
@@ -116,21 +122,18 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
     def step(self, actions: ArrayLike) -> tuple[Any, ...]:
         """Advance every copy."""
         observations, reports = self.advance(actions)
-        ending = reports["ending"][:, 0] if self._EVERY_ROUND else reports["ending"]
-        infos, of_step = self._batched_info(reports), self._step_info(observations)
-        if self._autoreset_mode is AutoresetMode.SAME_STEP and ending.any():
-            infos = self._restart_at_once(ending != 0, observations, reports)
+        of_markets = reports[:, 0] if self._EVERY_ROUND else reports
+        terminated, truncated = of_markets["terminated"].copy(), of_markets["truncated"].copy()
+        if self._autoreset_mode is AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
+            infos = self._restart_at_once(ended, observations, reports)
+        else:
+            infos = self._batched_info(reports)
         if self._render_mode == "human":
             self.render()
-        return (
-            observations,
-            reports["reward"].copy(),
-            ending & TERMINATED != 0,
-            ending >= TRUNCATED,
-            infos | of_step,
-        )
+        infos |= self._step_info(reports)
+        return observations, reports["reward"].copy(), terminated, truncated, infos
 
-    def _step_info(self, observations: NDArray[np.float32]) -> dict[str, Any]:
+    def _step_info(self, reports: NDArray[np.void]) -> dict[str, Any]:
         """What describes the step, and so stays when the next game starts within it."""
         return {}
 

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from competing_bandits_env.experiments.simulation import play_games
-from competing_bandits_env.experiments.storage.fingerprint import fingerprint, is_built_in
 from competing_bandits_env.experiments.storage.replay import agree, first_games, sample_size
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy
+from competing_bandits_env.policy.fingerprint import fingerprint, is_built_in
 
 
 def distinct_labels(policies: Iterable[BasePolicy]) -> tuple[str, ...]:

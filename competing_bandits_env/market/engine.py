@@ -20,8 +20,6 @@ from competing_bandits_env.market.state import (
     POOL_KEY,
     PYTHON_POLICY,
     SETTINGS_KEY,
-    TERMINATED,
-    TRUNCATED,
     BadAnswerError,
     Batch,
     Firm,
@@ -33,6 +31,7 @@ from competing_bandits_env.market.state import (
     learner_of,
     record_at,
 )
+from competing_bandits_env.market.steps import HELD_FROM, SATISFACTION, SHAPED, end_hold, potential
 from competing_bandits_env.native.arrays import clear, copy_into, part
 from competing_bandits_env.native.calls import call_at, call_for_float
 from competing_bandits_env.native.compiler import inline, kernel, outline, unsigned
@@ -98,7 +97,8 @@ def _hand_out_actions(batch: Batch, game: Game, slot: int) -> None:
         return
     # A learner that is never chosen finds its game over at reset. Its first step then reports the end.
     game.steps, game.status = game.steps + 1, PLAYING
-    for index in range(game.first_server, game.last_server + 1):
+    first, last = _acting_firms(game)
+    for index in range(first, last + 1):
         learner = index - game.first_learner
         if unsigned(learner) < unsigned(batch.n_learners):
             learner_of(game, index).action = batch.actions[unsigned(slot * batch.n_learners + learner)]
@@ -185,7 +185,7 @@ def _serve_while_chosen(game: Game, stop: int) -> bool:
             game.status = _get_action(game, server, firm)
             if game.status != PLAYING:
                 return False
-            arm, firm.action = firm.action, NO_ARM
+            arm = _take_arm(firm)
         else:
             arm = ask(firm)
         serve_customer(game, server, firm, arm)
@@ -196,6 +196,8 @@ def _serve_while_chosen(game: Game, stop: int) -> bool:
 @outline
 def _serve_together(game: Game) -> bool:
     """Serve the round's customers, but only once all have acted: none may see another's result first."""
+    if game.asks_all:
+        _end_joint_holds(game)
     for index in range(game.n_firms):
         if _must_act(game, index):
             game.status = max(game.status, _get_action(game, index, firm_of(game, index)))
@@ -203,10 +205,43 @@ def _serve_together(game: Game) -> bool:
         return False
     for index in range(game.n_firms):
         firm = firm_of(game, index)
-        if game.first_server <= index <= game.last_server:
-            serve_customer(game, index, firm, firm.action)
+        if _must_act(game, index):
+            arm = _take_arm(firm)
+            if game.first_server <= index <= game.last_server:
+                serve_customer(game, index, firm, arm)
         firm.action = NO_ARM
     return True
+
+
+@inline
+def _end_joint_holds(game: Game) -> None:
+    """Firms with a stride that act in every step, as several learners do, all act again once any one must."""
+    all_hold = True
+    for index in range(game.n_firms):
+        firm = firm_of(game, index)
+        all_hold = all_hold and (not (firm.stride and firm.every_round) or _holds(firm))
+    for index in range(game.n_firms * (not all_hold)):
+        firm = firm_of(game, index)
+        if firm.stride and firm.every_round:
+            end_hold(firm)
+
+
+@inline
+def _holds(firm: Firm) -> bool:
+    return firm.holds != 0 and call_at(firm.holds, (firm,)) != 0
+
+
+@inline
+def _take_arm(firm: Firm) -> int:
+    arm = call_at(firm.arm_for, (firm,)) if firm.arm_for else firm.action
+    firm.action = NO_ARM
+    return arm
+
+
+@inline
+def _acting_firms(game: Game) -> tuple[int, int]:
+    """The first and the last of the firms that may have to act in this round."""
+    return (0, game.n_firms - 1) if game.asks_all else (game.first_server, game.last_server)
 
 
 @inline
@@ -216,10 +251,15 @@ def _must_act(game: Game, index: int) -> bool:
 
 @inline
 def _list_asked(batch: Batch, game: Game, slot: int) -> None:
-    first, last = (0, game.n_firms - 1) if game.asks_all else (game.first_server, game.last_server)
+    first, last = _acting_firms(game)
     for index in range(first, last + 1):
         firm = firm_of(game, index)
-        if firm.waits_for == PYTHON_POLICY and firm.action == NO_ARM and _must_act(game, index):
+        if (
+            firm.waits_for == PYTHON_POLICY
+            and firm.action == NO_ARM
+            and _must_act(game, index)
+            and not _holds(firm)
+        ):
             batch.asked[batch.n_asked] = (slot * batch.record_size + index * game.firm_size) >> 3
             batch.n_asked += 1
 
@@ -227,7 +267,7 @@ def _list_asked(batch: Batch, game: Game, slot: int) -> None:
 @inline
 def _get_action(game: Game, index: int, firm: Firm) -> int:
     """Have a firm choose its arm if it can. Return what the game must wait for."""
-    if firm.action != NO_ARM:
+    if firm.action != NO_ARM or _holds(firm):
         return PLAYING
     if firm.waits_for == LEARNER:
         return LEARNER
@@ -264,19 +304,24 @@ def ask(firm: Firm) -> int:
 @inline
 def _report(batch: Batch, game: Game, slot: int) -> None:
     """Doing this twice pays nothing the second time, and changes nothing else."""
-    ending, size = 0, batch.observation_size
-    if game.status == OVER and game.steps:
-        ending = TERMINATED if game.round == game.n_rounds else TRUNCATED
+    has_ended, size = game.status == OVER and game.steps > 0, batch.observation_size
+    terminated = has_ended and game.round == game.n_rounds
+    truncated = has_ended and not terminated
     if 0 < batch.max_steps <= game.steps:
-        game.status, ending = OVER, ending | TRUNCATED
+        game.status, truncated = OVER, True
     for learner in range(batch.n_learners):
         index, row = game.first_learner + learner, slot * batch.n_learners + learner
         firm, report = learner_of(game, index), batch.reports[row]
         observe(firm, index)
-        earned = firm.total_reward if batch.pays_satisfaction else firm.won
+        report.market_share = earned = firm.won / game.horizon
+        if batch.reward != SHAPED:
+            earned = firm.total_reward if batch.reward == SATISFACTION else firm.won
+        elif game.steps and game.status != OVER:
+            earned += potential(game, index)
         report.reward, firm.paid = earned - firm.paid, earned
-        report.ending, report.round, report.customers = ending, game.round, firm.customers
+        report.round, report.customers = game.round, firm.customers
         report.last_arm, report.last_reward = firm.last_arm, firm.last_reward
-        report.market_share = firm.won / game.horizon
+        report.terminated, report.truncated = terminated, truncated
+        report.served = firm.last_round_served >= (firm.hold[HELD_FROM] if firm.stride else game.round - 1)
         if len(batch.observations):
             copy_into(part(batch.observations, row * size, size), firm.observation)

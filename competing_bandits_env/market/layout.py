@@ -1,6 +1,6 @@
 """Where each array lies in a game's record, and NumPy's views of a batch of records."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.externality import EXTRA_WEIGHTS, count_tastes
 from competing_bandits_env.market.limits import check_size
 from competing_bandits_env.market.state import OVER, FirmState, GameState
+from competing_bandits_env.market.steps import HOLD_SIZE, StepOptions
 from competing_bandits_env.market.trace import trace_points
 from competing_bandits_env.native.structs import Record
 
@@ -20,9 +21,14 @@ Lengths = dict[str, int]
 
 
 def array_lengths(
-    config: MarketConfig, memory: int, observation: int, trace_every: int = 0, details: bool = False
+    config: MarketConfig,
+    memory: int,
+    observation: int,
+    trace_every: int = 0,
+    details: bool = False,
+    options: Collection[StepOptions] = (),
 ) -> Lengths:
-    """`memory` and `observation` are the room that every firm has for those."""
+    """`memory` and `observation` are the room that every firm has for those, and `options` are the firms'."""
     arms, firms, points = config.n_arms, config.n_firms, trace_points(config, trace_every)
     believed = arms * bool(config.drift and observation)
     return {
@@ -40,6 +46,11 @@ def array_lengths(
         "beliefs": believed * BELIEF_SIZE,
         "believed_at": believed,
         "uncounted": 2 * arms * details,
+        **dict.fromkeys(
+            ("order", "lots"), arms * any(each.stride or each.view == "ranked" for each in options)
+        ),
+        "hold": HOLD_SIZE * any(each.stride for each in options),
+        "features": observation * any(each.view for each in options),
         "observation": observation + observation % 2,  # whole words, so that memory can take its place
         "memory": memory,
     }
@@ -54,7 +65,7 @@ def _round_up(offset: int, multiple: int) -> int:
     return -(-offset // multiple) * multiple
 
 
-class Layout:
+class RecordLayout:
     """The arrays follow their structure's other fields, in the order in which they are declared.
 
     Attributes:
@@ -66,6 +77,8 @@ class Layout:
     def __init__(self, n_firms: int, lengths: Lengths) -> None:
         self.n_firms, self.lengths, self.offsets = n_firms, lengths, dict[str, int]()
         self.firm_size = self._place(FirmState, lengths)
+        if not lengths["features"]:
+            self.offsets["features"] = self.offsets["observation"]
         self.size = self._place(GameState, lengths | {"firms": n_firms * self.firm_size})
 
     def _place(self, struct: type[Record], lengths: Mapping[str, int]) -> int:
@@ -92,7 +105,7 @@ class Layout:
 
 def record_size(config: MarketConfig, *arguments: Any) -> int:
     """The bytes of one game. The arguments are those of `array_lengths`."""
-    return Layout(config.n_firms, array_lengths(config, *arguments)).size
+    return RecordLayout(config.n_firms, array_lengths(config, *arguments)).size
 
 
 class Columns(dict[str, NDArray[Any]]):
@@ -124,7 +137,7 @@ class Records:
         firms: Each field of `FirmState`, with the shape (slots, firms, ...).
     """
 
-    def __init__(self, layout: Layout, n_slots: int) -> None:
+    def __init__(self, layout: RecordLayout, n_slots: int) -> None:
         self.layout, self.data = layout, np.zeros((n_slots, layout.size), np.uint8)
         self.games = Columns(self, GameState, 0, (n_slots,), (layout.size,))
         shape, strides = (n_slots, layout.n_firms), (layout.size, layout.firm_size)
@@ -137,7 +150,7 @@ class Records:
     def __setstate__(self, data: NDArray[np.uint8]) -> None:
         self.data[:] = data
 
-    def moved_to(self, layout: Layout) -> "Records":
+    def moved_to(self, layout: RecordLayout) -> "Records":
         """The same games in records that have at least as much room for each array."""
         moved = Records(layout, len(self.data))
         for struct, old, new in ((GameState, self.games, moved.games), (FirmState, self.firms, moved.firms)):

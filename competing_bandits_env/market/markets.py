@@ -8,13 +8,13 @@ import numpy as np
 from competing_bandits_env.market import beliefs, drift, externality, observation, sharing, trace
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.instances import INSTANCES
-from competing_bandits_env.market.layout import Layout, Lengths
+from competing_bandits_env.market.layout import Lengths, RecordLayout
 from competing_bandits_env.market.rules import KEEPS
 from competing_bandits_env.market.state import GameState
 
 
 def describe_rules(
-    config: MarketConfig, layout: Layout, lengths: Lengths, trace_every: int
+    config: MarketConfig, layout: RecordLayout, lengths: Lengths, trace_every: int
 ) -> dict[str, Any]:
     """The fields of a market's `Rules`, less its strategies.
 

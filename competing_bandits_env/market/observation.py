@@ -19,6 +19,7 @@ from competing_bandits_env.native.calls import call_at
 from competing_bandits_env.native.compiler import inline, outline, unsigned
 
 OBSERVATIONS = ("private", "public")
+VIEWS = (None, "ranked", "raw")
 ARM_FEATURES = {
     "mean": "Posterior mean under a Beta(1, 1) prior: (successes + 1) / (pulls + 2).",
     "spread": "Posterior standard deviation, as a fraction of the prior's.",
@@ -50,15 +51,20 @@ class Layout(NamedTuple):
     n_arms: int
     n_rivals: int = 0  # whose reputations it shows
     drift: bool = False
+    view: str | None = None
 
     @property
     def size(self) -> int:
+        if self.view == "raw":
+            return self.n_arms + 1 + N_OWN_FEATURES + self.n_rivals
         return self.n_arms * (N_ARM_FEATURES + N_DRIFT_FEATURES * self.drift) + N_OWN_FEATURES + self.n_rivals
 
     def positions(self) -> dict[str, NDArray[np.int64]]:
         """Each feature's indices: one in all, one for each arm, or one for each rival."""
         arms, own = np.arange(self.n_arms), self.n_arms * N_ARM_FEATURES
         found = {name: arms * N_ARM_FEATURES + at for at, name in enumerate(ARM_FEATURES)}
+        if self.view == "raw":
+            found, own = {"last_arm": arms, "last_reward": np.array([self.n_arms])}, self.n_arms + 1
         found |= {name: np.array([own + at]) for at, name in enumerate(OWN_FEATURES)}
         if self.drift:
             found |= {
@@ -68,18 +74,19 @@ class Layout(NamedTuple):
         return found | {"rival_reputations": np.arange(self.size - self.n_rivals, self.size)}
 
 
-def layout_of(config: Any, observation: str = "private") -> Layout:
-    return Layout(config.n_arms, (config.n_firms - 1) * (observation == "public"), bool(config.drift))
+def layout_of(config: Any, observation: str = "private", view: str | None = None) -> Layout:
+    n_rivals = (config.n_firms - 1) * (observation == "public")
+    return Layout(config.n_arms, n_rivals, bool(config.drift) and view != "raw", view)
 
 
-def observation_size(config: Any, observation: str = "private") -> int:
-    return layout_of(config, observation).size
+def observation_size(config: Any, observation: str = "private", view: str | None = None) -> int:
+    return layout_of(config, observation, view).size
 
 
 @hook
 def observe_drift(firm: Firm) -> int:
     features = part(
-        firm.observation, firm.n_arms * N_ARM_FEATURES + N_OWN_FEATURES, firm.n_arms * N_DRIFT_FEATURES
+        firm.features, firm.n_arms * N_ARM_FEATURES + N_OWN_FEATURES, firm.n_arms * N_DRIFT_FEATURES
     )
     for arm in range(firm.n_arms):
         at = arm * N_DRIFT_FEATURES
@@ -97,7 +104,7 @@ def observe(firm: Firm, index: int) -> None:
         _observe_all_arms(firm)
     firm.observed_customers = firm.customers
 
-    own = part(firm.observation, firm.n_arms * N_ARM_FEATURES, N_OWN_FEATURES)
+    own = part(firm.features, firm.n_arms * N_ARM_FEATURES, N_OWN_FEATURES)
     own[REPUTATION] = firm.reputation
     own[WINDOW_FILL] = firm.window_fill / firm.window
     own[PHASE + HEAD_START] = firm.phase == HEAD_START
@@ -110,6 +117,8 @@ def observe(firm: Firm, index: int) -> None:
         _observe_rivals(firm, index)
     if firm.believes:
         call_at(firm.observe_drift, (firm,))
+    if firm.show:
+        call_at(firm.show, (firm,))
 
 
 @outline
@@ -126,7 +135,7 @@ def _observe_all_arms(firm: Firm) -> None:
 
 @inline
 def observe_arm(firm: Firm, arm: int) -> None:
-    features, pulls, start = firm.observation, firm.pulls[arm], arm * N_ARM_FEATURES
+    features, pulls, start = firm.features, firm.pulls[arm], arm * N_ARM_FEATURES
     mean = (firm.successes[arm] + 1) / (pulls + 2)
     features[unsigned(start + MEAN)] = mean
     features[unsigned(start + SPREAD)] = math.sqrt(12.0 * mean * (1.0 - mean) / (pulls + 3))
@@ -146,7 +155,7 @@ def arm_counts(observation: NDArray[np.float32], n_arms: int) -> tuple[NDArray[n
 
 def without_unread_features(batch: NDArray[np.float32], trained: Mapping[str, Any]) -> NDArray[np.float32]:
     """Observations as a network knows them, if it was `trained` without drift and this market has some."""
-    own = Layout(trained["n_arms"], trained["n_rivals"], trained["drift"])
+    own = Layout(trained["n_arms"], trained["n_rivals"], trained["drift"], trained.get("view"))
     if batch.shape[1] == own.size:
         return batch
     given = own._replace(drift=True).positions()

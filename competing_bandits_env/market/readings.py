@@ -12,7 +12,7 @@ from competing_bandits_env.market.externality import EXTRA_WEIGHTS, count_tastes
 from competing_bandits_env.market.layout import Columns
 from competing_bandits_env.market.observation import observe
 from competing_bandits_env.market.runner import Runner
-from competing_bandits_env.market.state import COMPETITION, OVER, batch_at, firm_of, game_at
+from competing_bandits_env.market.state import COMPETITION, LEARNER, OVER, batch_at, firm_of, game_at
 from competing_bandits_env.native.compiler import kernel
 
 Floats = NDArray[np.float64]
@@ -63,6 +63,10 @@ class Readings:
         """(slots, firms) In the competition."""
         return self.firms["won"].astype(np.int64)
 
+    def market_shares(self) -> Floats:
+        """(slots, firms) The customers won so far, over the horizon."""
+        return self.firms["won"] / self._setting(lambda config: config.horizon)[:, None]
+
     def rounds(self) -> NDArray[np.int64]:
         """(slots,) Those played so far, in all phases."""
         return self.games["round"].astype(np.int64)
@@ -70,6 +74,11 @@ class Readings:
     def ended(self) -> NDArray[np.bool_]:
         """(slots,)"""
         return self.games["status"] == OVER
+
+    def is_between_steps(self) -> bool:
+        """False if an error or Ctrl-C has left a game in the middle of a step."""
+        is_settled = self.ended() | (self.games["status"] == LEARNER)
+        return bool(is_settled.all() and not self.games["busy"].any())
 
     def competition_rounds(self) -> NDArray[np.int64]:
         """(slots,) Those played so far."""
@@ -133,6 +142,10 @@ class Readings:
         ]
         return np.concatenate([np.zeros((self.n_slots, 0), bool), *parts], axis=1)
 
+    def features(self) -> NDArray[np.float32]:
+        """(slots, firms, features) A view of the observations that the firms would have with no `view`."""
+        return self.firms["features" if self.runner.records.layout.lengths["features"] else "observation"]
+
     def state_size(self, observation_size: int) -> int:
         return sum(part.shape[1] for part in self._state_parts(observation_size))
 
@@ -143,10 +156,10 @@ class Readings:
         return np.concatenate(self._state_parts(observation_size), axis=1, dtype=np.float32)
 
     def _state_parts(self, observation_size: int) -> list[NDArray[Any]]:
-        n_slots, firms = self.n_slots, self.firms
+        n_slots = self.n_slots
         parts = [
-            firms["observation"][..., :observation_size].reshape(n_slots, -1),
-            firms["won"] / self._setting(lambda config: config.horizon)[:, None],
+            self.features()[..., :observation_size].reshape(n_slots, -1),
+            self.market_shares(),
             self.games["means"],
         ]
         if self.config.externality is not None:

@@ -29,7 +29,6 @@ MEANS = 3  # the means from a callable instance
 NEW = 4  # to be started
 OVER = 5
 
-TERMINATED, TRUNCATED = 1, 2  # the bits of a report's ending
 IN_CHOICE_RULE, IN_REPUTATION_RULE = -1, -2  # values of `busy`
 
 # Each use of chance has a key of its own under the game's. Those in the plural have one for each phase, so
@@ -47,11 +46,11 @@ class FirmState(Record):
     stream: Stream
     reputation: float
     last_round_served: int
+    paid: float  # the RL reward that has been handed out so far
 
     customers: UInt32  # served since it last forgot
     won: UInt32  # competition customers
     total_reward: UInt32
-    paid: UInt32  # the RL reward that has been handed out so far
     borrowed: UInt32  # how many of its counts are rivals' results
     observed_customers: UInt32  # `customers` when the observation was last brought up to date
     window_next: Int32
@@ -70,8 +69,12 @@ class FirmState(Record):
     believed_at: NDArray[np.int64]
     review_memory: NDArray[np.float64]
     uncounted: NDArray[np.int64]  # add it to the counts to get the firm's own totals. Only with `details`
+    hold: NDArray[np.int64]  # only with a stride. See steps.py
+    order: MutableSequence[Int16]  # only with a stride or the ranked view. See ranking.py
+    lots: MutableSequence[Int16]
+    features: NDArray[np.float32]  # the observation with no view. The two are one array unless a firm has one
+    rival_reputations: NDArray[np.float32]  # the end of the features, if they are public
     observation: NDArray[np.float32]
-    rival_reputations: NDArray[np.float32]  # the end of a public observation
     memory: NDArray[np.float64]  # the policy's own; zero at the start and after forgetting
 
 
@@ -142,6 +145,11 @@ class Strategy(Struct, locates=FirmState):
     believes: int  # whether its observation has the features for drift
     every_round: int
     keeps_memory: int
+    view_index: int
+    stride: float
+    show: int  # these three are the addresses of the functions in steps.py, where it needs them
+    holds: int
+    arm_for: int
     params: NDArray[np.float64]
 
 
@@ -201,15 +209,20 @@ class Firm(FirmState, Strategy, Game):
 
 
 class Report(Struct):
-    """What a learner is told at the end of a step. After the first two fields comes its info."""
+    """What a learner is told at the end of a step."""
 
     reward: float
-    ending: int
     round: int
     customers: int
     last_arm: int
     last_reward: int
     market_share: float
+    terminated: np.bool_
+    truncated: np.bool_
+    served: np.bool_  # whether it had a customer in the step
+
+
+INFO_FIELDS = ("round", "customers", "last_arm", "last_reward", "market_share")
 
 
 class Batch(Struct):
@@ -223,8 +236,8 @@ class Batch(Struct):
     pool_weights: NDArray[np.float64]  # running totals within each seat
     pool_ends: NDArray[np.int64]
     n_learners: int  # in each game
-    steps_are_rounds: int  # or else a step runs until the learner has a customer
-    pays_satisfaction: int
+    steps_are_rounds: int  # or else a step runs until a learner must act
+    reward: int  # its place in `steps.REWARDS`
     last_round: int
     max_steps: int
     budget: int  # customers to serve before returning to Python

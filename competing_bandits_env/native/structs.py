@@ -107,7 +107,10 @@ class Struct:
             for name, field in cls.fields.items()
             if cls.holds_addresses or not field.is_array
         ]
-        cls.dtype = np.dtype(stored + [(name, SPAN) for name in (locates.arrays() if locates else ())])
+        cls.dtype = np.dtype(
+            stored + [(name, SPAN) for name in (locates.arrays() if locates else ())],
+            align=cls.holds_addresses,
+        )
 
     @classmethod
     def arrays(cls) -> dict[str, np.dtype[Any]]:
@@ -149,29 +152,30 @@ def _pointer_to(builder: Any, struct: type[Struct], value: Any, name: str) -> An
     return builder.gep(builder.extract_value(value, index), [_WORD(offset)], inbounds=True)
 
 
-def _load(
-    context: Any, builder: Any, field: Field, pointer: Any, is_constant: bool = False, tag: str = ""
-) -> Any:
+def _load(context: Any, builder: Any, field: Field, pointer: Any, is_constant: bool, tag: str) -> Any:
     if isinstance(field.type, StructType):
         return cgutils.make_anonymous_struct(builder, [pointer])
     stored = numba.from_dtype(field.stored)
-    value = builder.load(builder.bitcast(pointer, context.get_value_type(stored).as_pointer()))
+    value = builder.load(builder.bitcast(pointer, context.get_data_type(stored).as_pointer()))
     _tag(builder, value, tag)
     if is_constant:  # which lets the optimiser keep it in a register, whatever is written meanwhile
         value.set_metadata("invariant.load", builder.module.add_metadata([]))
-    return context.cast(builder, value, stored, field.type)
+    return context.cast(
+        builder, context.data_model_manager[stored].from_data(builder, value), stored, field.type
+    )
 
 
 def _store(context: Any, builder: Any, field: Field, pointer: Any, value: Any, given: Any, tag: str) -> None:
-    value = context.cast(builder, value, given, numba.from_dtype(field.stored))
+    stored = numba.from_dtype(field.stored)
+    value = context.get_value_as_data(builder, stored, context.cast(builder, value, given, stored))
     _tag(builder, builder.store(value, builder.bitcast(pointer, value.type.as_pointer())), tag)
 
 
 def _tag(builder: Any, access: Any, name: str) -> None:
+    """Tell the optimiser that fields with different names never overlap."""
     add = builder.module.add_metadata
-    if name:
-        kind = add([name, add(["fields"]), _WORD(0)])
-        access.set_metadata("tbaa", add([kind, kind, _WORD(0)]))
+    kind = add([name, add(["fields"]), _WORD(0)])
+    access.set_metadata("tbaa", add([kind, kind, _WORD(0)]))
 
 
 @lower_getattr_generic(StructType)

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from competing_bandits_env.checks import check_choice, check_count
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.engine import prepare_draws
-from competing_bandits_env.market.observation import OBSERVATIONS
+from competing_bandits_env.market.observation import OBSERVATIONS, observation_size
 from competing_bandits_env.market.state import Firm
+from competing_bandits_env.market.steps import StepOptions
 from competing_bandits_env.native.compiler import Kernel, inline, kernel
 from competing_bandits_env.policy.views import FirmsView, FirmView
 from competing_bandits_env.usercode.functions import MAX_MEMORY, with_options
@@ -26,6 +27,8 @@ class BasePolicy:
     observation: str = "private"
     #: True if `make_policy(shared=True)` made it, so that one object plays all its games, in this process.
     shared: bool = False
+    #: The view and the stride of the environment in which a firm was trained. The market applies them.
+    step_options: StepOptions = StepOptions()
     #: A built-in policy's name, and then its abbreviations.
     names: ClassVar[tuple[str, ...]] = ()
     _label: str | None = None
@@ -62,6 +65,10 @@ class BasePolicy:
     def memory_size(self, config: MarketConfig) -> int:
         """How many floats of `memory` each firm that plays this policy needs."""
         return 0
+
+
+def observation_size_of(policy: BasePolicy, config: MarketConfig) -> int:
+    return observation_size(config, policy.observation, policy.step_options.view)
 
 
 def check_policy(policy: BasePolicy, config: MarketConfig) -> None:
@@ -101,6 +108,8 @@ class CompiledPolicy(BasePolicy):
 
     #: A function (firm) -> arm, decorated with `policy_kernel`.
     choose: ClassVar[Kernel]
+    #: As for `BatchPolicy`.
+    every_round: bool = False
     #: False skips updating `firm.observation`, which is faster.
     observes: bool = True
     #: True skips only its features for drift.

@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.engine import CONTINUE
 from competing_bandits_env.market.instances import call_instance, check_instance_repeats
-from competing_bandits_env.market.layout import Layout, Lengths, Records, longest
+from competing_bandits_env.market.layout import Lengths, RecordLayout, Records, longest
 from competing_bandits_env.market.limits import available_cores
 from competing_bandits_env.market.markets import describe_rules
-from competing_bandits_env.market.observation import observation_size
 from competing_bandits_env.market.readings import Readings
 from competing_bandits_env.market.runner import Runner
 from competing_bandits_env.market.state import (
@@ -27,8 +26,9 @@ from competing_bandits_env.market.state import (
     Rules,
     Strategy,
 )
+from competing_bandits_env.market.steps import REWARDS
 from competing_bandits_env.native.table import Table, span_of
-from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, check_policy
+from competing_bandits_env.policy.base import BasePolicy, BatchPolicy, check_policy, observation_size_of
 from competing_bandits_env.policy.drivers import BatchDriver, PlainDriver
 from competing_bandits_env.policy.drivers.lookahead import Lookahead, can_look_ahead
 from competing_bandits_env.policy.pools import Pool
@@ -48,10 +48,9 @@ class Games(Readings):
     policy for each game from its pool. `seat_learners` rotates that order.
 
     Args:
-        observation: The learners'.
+        learner: How the learners see and act.
         trace_every: The rounds between the points of each game's trajectory, or a function from a config to
             that.
-        steps_are_rounds: Whether a step is one round. Otherwise it lasts until a learner has a customer.
         details: Whether to keep what `own_counts` needs.
 
     Attributes:
@@ -65,17 +64,17 @@ class Games(Readings):
         config: MarketConfig,
         pools: Sequence[Sequence[BasePolicy]],
         n_slots: int = 1,
-        observation: str = "private",
+        learner: Learner | None = None,
         trace_every: int | Callable[[MarketConfig], int] = 0,
-        steps_are_rounds: bool = False,
         details: bool = False,
     ) -> None:
         self.n_slots, self.n_learners = n_slots, config.n_firms - len(pools)
         self.pools = [pool if isinstance(pool, Pool) else Pool(pool) for pool in pools]
         distinct = {id(policy): policy for pool in pools for policy in pool}
         self.policies: list[Any] = [None, *distinct.values()]  # strategy 0 is the learners'
-        self._observation, self._trace_every, self._details = observation, trace_every, details
-        self._shown_as = observation if steps_are_rounds else None  # in `states`
+        self.learner = learner = learner or Learner()
+        self._trace_every, self._details = trace_every, details
+        self._in_state = learner.observation if learner.multi_agent else None
         self._workers = 1
 
         strategy_of = {key: index for index, key in enumerate(distinct, 1)}
@@ -86,13 +85,15 @@ class Games(Readings):
             "pool_weights": list(itertools.chain(*weights)),
             "pool_ends": list(itertools.accumulate(map(len, seats))),
             "n_learners": self.n_learners,
-            "observation_size": observation_size(config, observation),
-            "steps_are_rounds": steps_are_rounds,
+            "observation_size": observation_size_of(learner, config),
+            "steps_are_rounds": learner.multi_agent and not learner.every_round,
+            "reward": 0,
+            "max_steps": 0,
             "last_round": NEVER,
             "first_market": 0,
         }
         self._check_markets([config])
-        layout = Layout(config.n_firms, self.lengths(config))
+        layout = RecordLayout(config.n_firms, self.lengths(config))
         layout.check_size(config, n_slots)
         self.configs, self.records = [config], Records(layout, n_slots)
         self._drivers = {i: BatchDriver(p) for i, p in enumerate(self.policies) if isinstance(p, BatchPolicy)}
@@ -107,7 +108,7 @@ class Games(Readings):
             check_policy(policy, config)
 
     def _strategies(self) -> dict[int, BasePolicy]:
-        learners = {0: Learner(self._observation)} if self.n_learners else {}
+        learners = {0: self.learner} if self.n_learners else {}
         return learners | dict(enumerate(self.policies[1:], 1))
 
     def _every(self, config: MarketConfig) -> int:
@@ -116,16 +117,16 @@ class Games(Readings):
     def lengths(self, config: MarketConfig) -> Lengths:
         """Those of the arrays that a game of this market uses."""
         policies = list(self._strategies().values())
-        return lengths_for(config, policies, bool(self._shown_as), self._every(config), self._details)
+        return lengths_for(config, policies, bool(self._in_state), self._every(config), self._details)
 
-    def _describe(self, configs: Sequence[MarketConfig], layout: Layout) -> Table:
+    def _describe(self, configs: Sequence[MarketConfig], layout: RecordLayout) -> Table:
         """The `Rules` of each market. This compiles whatever they need, and so may fail."""
         markets, strategies = Table(Rules, len(configs)), Table(Strategy, len(configs), len(self.policies))
         for place, config in enumerate(configs):
             lengths = self.lengths(config)
             markets.fill(place, describe_rules(config, layout, lengths, self._every(config)))
             for index, policy in self._strategies().items():
-                fields = describe_strategy(policy, config, layout, lengths, self._shown_as)
+                fields = describe_strategy(policy, config, layout, lengths, self._in_state)
                 strategies.fill((place, index), fields)
         markets.point_rows_at("strategies", strategies)
         return markets
@@ -140,20 +141,29 @@ class Games(Readings):
         for driver in (self.plain, *self._drivers.values()):
             driver.bind(self.configs[0], self.columns)
         self._askers = self._drivers
+        self.saved_header: bytes | None = None  # saved_states.py keeps it here
 
     def draw_settings_from(self, configs: Sequence[MarketConfig]) -> None:
         """Have each game that starts from now on play one of these markets. Games under way keep theirs."""
         self._check_markets(configs)
-        old = self.records.layout
-        layout = Layout(old.n_firms, longest([old.lengths, *map(self.lengths, configs)]))
-        layout.check_size(configs[0], self.n_slots)
         in_play, places = np.unique(self.games["market"], return_inverse=True)
-        configs = [self.configs[index] for index in in_play] + list(configs)
+        self._set_markets(self.records, [self.configs[index] for index in in_play], configs)
+        self.games["market"][:] = places
+
+    def replace_records(self, records: Records, earlier: Sequence[MarketConfig]) -> None:
+        """Go on with other games. Their markets are the `earlier` ones, followed by those of new games."""
+        self._check_markets(earlier)
+        self._set_markets(records, earlier, self.configs[self.settings["first_market"] :])
+
+    def _set_markets(
+        self, records: Records, earlier: Sequence[MarketConfig], later: Sequence[MarketConfig]
+    ) -> None:
+        old, configs = records.layout, [*earlier, *later]
+        layout = RecordLayout(old.n_firms, longest([old.lengths, *map(self.lengths, later)]))
+        layout.check_size(later[0], self.n_slots)
         markets = self._describe(configs, layout)  # nothing has changed yet
-        if layout.lengths != old.lengths:
-            self.records = self.records.moved_to(layout)
-        self.configs, self.settings["first_market"] = configs, len(in_play)
-        self.records.games["market"][:] = places
+        self.records = records if layout.lengths == old.lengths else records.moved_to(layout)
+        self.configs, self.settings["first_market"] = configs, len(earlier)
         self._bind(markets, self.runner.reports)
 
     def refresh_policies(self) -> None:
@@ -180,12 +190,14 @@ class Games(Readings):
 
     def set_limit(self, name: str, value: int) -> None:
         self.runner.table[name][:] = self.settings[name] = value
-        self._askers = self._drivers  # since look-ahead has the old settings
+        self._askers, self.saved_header = self._drivers, None  # both were made with the old settings
 
-    def pay_for_satisfaction(self, wanted: bool) -> None:
+    def set_reward(self, name: str) -> None:
         """Choose the learners' reward, from the next step on."""
-        self.set_limit("pays_satisfaction", wanted)
-        self.firms["paid"][:] = self.firms["total_reward" if wanted else "won"]
+        if REWARDS.index(name) != self.settings["reward"]:
+            self.set_limit("reward", REWARDS.index(name))
+            earned = self.firms["total_reward" if name == "satisfaction" else "won"]
+            self.firms["paid"][:] = self.market_shares() if name == "shaped" else earned
 
     def seat_learners(self, seats: NDArray[np.int64] | int) -> None:
         """In games that start from now on, make firm `seats[slot]` the first learner."""

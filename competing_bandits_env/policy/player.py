@@ -83,6 +83,11 @@ class Player:
         self._agent, self._index = agent, learners.index(check_choice("agent", agent, learners))
         if self.policy.observation == "public" != self._env.observation:
             raise refusal("observation", self._env.observation, f"'public' for policy {self.policy.label!r}")
+        if (wanted := self.policy.step_options) != self._env.games.learner.step_options:
+            raise ValueError(
+                f"Policy {self.policy.label!r} plays with view={wanted.view!r} and stride={wanted.stride:g}, "
+                "so its Player needs an environment with those. In any other, give the policy in rivals=."
+            )
         self._every_round = getattr(self.policy, "every_round", False)
         if self._every_round and not hasattr(self._env, "possible_agents"):
             raise refusal(
@@ -135,7 +140,7 @@ class Player:
             self._start_game()
         if self._runner is not self._env.games.runner:  # new settings may have moved the records
             self._bind()
-        _, _, round_number, customers, last_arm, _, _ = self._runner.reports.item(self._index)
+        round_number, customers, last_arm = self._runner.reports.item(self._index)[1:4]
         self._check_own(observation, info, (round_number, customers, last_arm))
         if round_number == self._round:
             return self._answer

@@ -12,7 +12,7 @@ from competing_bandits_agents.rl import train
 from competing_bandits_env import compiled, make_policy, simulate, sweep
 from competing_bandits_env.cli import main
 from competing_bandits_env.experiments.storage import folders
-from competing_bandits_env.experiments.storage.fingerprint import fingerprint
+from competing_bandits_env.policy.fingerprint import fingerprint
 from support import run_python
 
 ONE_ARM_PAYS = {"instance": [0.0, 1.0], "horizon": 5}
@@ -127,7 +127,7 @@ def test_a_fingerprint_is_the_same_in_every_process():
     program = """
         import dataclasses, numpy as np, torch
         from competing_bandits_env import Policy, make_policy
-        from competing_bandits_env.experiments.storage.fingerprint import fingerprint
+        from competing_bandits_env.policy.fingerprint import fingerprint
         torch.manual_seed(0)
         NET, WORDS = torch.nn.Linear(2, 2), {"a", "b", "c", "d"}
         @dataclasses.dataclass

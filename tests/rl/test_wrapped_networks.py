@@ -15,7 +15,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormali
 
 from competing_bandits_agents.rl import MarketVecEnv, from_torch
 from competing_bandits_env import competing_bandits_v0, simulate
-from competing_bandits_env.experiments.storage.fingerprint import fingerprint
+from competing_bandits_env.policy.fingerprint import fingerprint
 from support import ID, run_python
 
 MARKET = {"horizon": 40, "warm_start": 3, "choice": "softmax", "choice_temperature": 0.5}

@@ -55,7 +55,7 @@ class Coach(VecEnvWrapper):
         envs, lost = self.venv.envs, self._customers_lost()
         regret = self._regret(self.venv.actions)
         observations, reports = self.venv.advance()
-        over, played = reports["ending"] != 0, envs.games.competition_rounds()
+        over, played = reports["terminated"] | reports["truncated"], envs.games.competition_rounds()
         cut = ~over & (played > 0) & (self._rng.random(self.num_envs) * (self.patience + played) < 1)
         dones = over | cut
         if self.competing:

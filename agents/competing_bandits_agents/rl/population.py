@@ -21,7 +21,6 @@ from competing_bandits_env.experiments.payoffs.round_robin import RoundRobin
 from competing_bandits_env.experiments.payoffs.table import Tournament
 from competing_bandits_env.experiments.plotting import error_bars, new_figure, save_figure
 from competing_bandits_env.experiments.simulation import Archive
-from competing_bandits_env.experiments.storage.fingerprint import describe_market, describe_policies
 from competing_bandits_env.experiments.storage.folders import claim_folder
 from competing_bandits_env.experiments.storage.tables import mean_columns, write_table
 from competing_bandits_env.extras import needs_extra
@@ -29,6 +28,7 @@ from competing_bandits_env.files import write_text
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.market.limits import check_workers
 from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
+from competing_bandits_env.policy.fingerprint import describe_market, describe_policies
 from competing_bandits_env.policy.pools import Pool
 from competing_bandits_env.policy.registry import make_policies
 from competing_bandits_env.scenarios import PAPER_RIVALS

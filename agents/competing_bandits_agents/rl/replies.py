@@ -16,11 +16,11 @@ from competing_bandits_env.experiments.equilibria import error_rate
 from competing_bandits_env.experiments.intervals import Interval, interval
 from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.experiments.payoffs.game import Role, roles_in
-from competing_bandits_env.experiments.storage.fingerprint import fingerprint
 from competing_bandits_env.experiments.storage.folders import claim_folder
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.market.limits import check_workers
 from competing_bandits_env.policy import BasePolicy, make_policy
+from competing_bandits_env.policy.fingerprint import fingerprint
 from competing_bandits_env.policy.pools import Pool, make_pool
 
 MAX_GAMES = 10**7

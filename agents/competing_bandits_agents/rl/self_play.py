@@ -69,6 +69,14 @@ class SelfPlayVecEnv(MarketVecEnv):
         self._follow_model()
         return super().reset()
 
+    def get_state(self) -> bytes:
+        self._follow_model()
+        return super().get_state()
+
+    def set_state(self, state: bytes) -> NDArray[np.float32]:
+        self._follow_model()
+        return super().set_state(state)
+
     def advance(self) -> tuple[Any, Any]:
         self._follow_model()
         return super().advance()

@@ -15,13 +15,13 @@ from competing_bandits_env.checks import check_count, check_names, is_list, refu
 from competing_bandits_env.experiments.labels import free_label
 from competing_bandits_env.experiments.matchup import Matchup
 from competing_bandits_env.experiments.progress import Bar, progress_bar
-from competing_bandits_env.experiments.storage.fingerprint import describe_market, fingerprint
 from competing_bandits_env.experiments.storage.folders import claim_folder
 from competing_bandits_env.experiments.storage.replay import agree, check_replayable, other_games
 from competing_bandits_env.market.config import SETTINGS, MarketConfig, resolve_config
 from competing_bandits_env.market.limits import check_workers
 from competing_bandits_env.policy import PolicyLike, make_policy
 from competing_bandits_env.policy.base import check_policy
+from competing_bandits_env.policy.fingerprint import describe_market, fingerprint
 from competing_bandits_env.policy.pools import make_pool
 from competing_bandits_env.scenarios import PAPER_RIVALS
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_env.experiments.result import Result
-from competing_bandits_env.experiments.storage.fingerprint import is_built_in
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy
+from competing_bandits_env.policy.fingerprint import is_built_in
 
 _MOST_GAMES, _MOST_ROUNDS = 32, 64 * 1024
 #: What a replay compares. The regret is a sum of the arms' means, so almost any other arm changes it.

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from competing_bandits_env.checks import blaming, check_names, refusal
-from competing_bandits_env.experiments.storage.fingerprint import fingerprint
 from competing_bandits_env.policy import BasePolicy, make_policy
 from competing_bandits_env.policy.families import family_of
+from competing_bandits_env.policy.fingerprint import fingerprint
 from competing_bandits_env.usercode.functions import with_options
 
 #: A policy, and the value of each of its options that the grid varies.

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from competing_bandits_env.experiments.storage.fingerprint import describe_market, describe_policies
 from competing_bandits_env.experiments.storage.replay import sample_size, users_code
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy
+from competing_bandits_env.policy.fingerprint import describe_market, describe_policies
 
 
 @dataclass(frozen=True)

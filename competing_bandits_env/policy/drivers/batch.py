@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from competing_bandits_env.checks import refusal
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.observation import observation_size
-from competing_bandits_env.policy.base import BatchPolicy
+from competing_bandits_env.policy.base import BatchPolicy, observation_size_of
 from competing_bandits_env.policy.drivers.base import bad_arm
 from competing_bandits_env.policy.views import FirmColumns, FirmsView, Floats
 from competing_bandits_env.usercode.snapshots import Snapshot
@@ -37,7 +36,7 @@ class BatchDriver:
 
     def bind(self, config: MarketConfig, columns: FirmColumns) -> None:
         """Seat the policy at a table of firms. A copy of the driver needs this again."""
-        self._columns, self._observation_size = columns, observation_size(config, self.policy.observation)
+        self._columns, self._observation_size = columns, observation_size_of(self.policy, config)
         self._memory_size = self.policy.memory_size(config)
         self._first: tuple[Snapshot, _States] | None = None  # the policy and one firm, at the first watch
 

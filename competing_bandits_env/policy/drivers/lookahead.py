@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from competing_bandits_env.market import engine
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.engine import CONTINUE
-from competing_bandits_env.market.layout import WORD, Layout, Records
+from competing_bandits_env.market.layout import WORD, RecordLayout, Records
 from competing_bandits_env.market.runner import Runner
 from competing_bandits_env.market.state import PYTHON_POLICY, batch_at, firm_of, game_at, record_at
 from competing_bandits_env.native.arrays import copy_into
@@ -109,7 +109,7 @@ def _take_answers(address: int, rows: Rows) -> int:
     return score
 
 
-def can_look_ahead(policy: Any, configs: Sequence[MarketConfig], layout: Layout) -> bool:
+def can_look_ahead(policy: Any, configs: Sequence[MarketConfig], layout: RecordLayout) -> bool:
     """Only a batched policy without memory may be called on hypothetical states."""
     if not isinstance(policy, BatchPolicy) or layout.size > _MAX_RECORD:
         return False

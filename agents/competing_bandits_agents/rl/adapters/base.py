@@ -11,11 +11,12 @@ from competing_bandits_agents.rl.adapters.wrappers import market_in
 from competing_bandits_agents.rl.forward import check_features
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.observation import Layout, without_unread_features
+from competing_bandits_env.market.steps import StepOptions
 from competing_bandits_env.policy import BatchPolicy, FirmsView
 
 
 def observed_size(market: dict[str, Any]) -> int:
-    return Layout(market["n_arms"], market["n_rivals"], market["drift"]).size
+    return Layout(market["n_arms"], market["n_rivals"], market["drift"], market.get("view")).size
 
 
 def noted_market(env: Any) -> dict[str, Any] | None:
@@ -39,6 +40,9 @@ class NetworkFirm(BatchPolicy):
         self._network, self._market, self._deterministic = network, market, deterministic
         self._normalize = normalize
         self.observation = "public" if market["n_rivals"] else "private"
+        self.step_options = StepOptions(market.get("view"), market.get("stride", 0.0))
+        # In a multi-agent environment it chose an arm at the start of each step, whoever had the customer.
+        self.every_round = bool(self.step_options.stride) and market["every_round"]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """It holds no state of a game, and torch cannot copy a network that has just run."""

@@ -127,7 +127,7 @@ class SB3Firm(NetworkFirm):
         super().__init__(network, market, normalize, deterministic)
         lstm: tuple[int, ...] = getattr(network, "lstm_hidden_state_shape", (0, 0, 0))
         self._layers, self._units = lstm[0], lstm[2]
-        self.every_round = bool(self._layers) and (
+        self.every_round = bool(self._layers or self.step_options.stride) and (
             market["every_round"] if every_round is None else every_round
         )
 

@@ -135,7 +135,7 @@ class TorchFirm(NetworkFirm):
                 "for the forms that it takes. A module that also holds a critic may need its actor passed "
                 "alone."
             ) from error
-        self.every_round = bool(self._shapes) and market["every_round"]
+        self.every_round |= bool(self._shapes) and market["every_round"]
 
     @torch.no_grad()
     def _try_out(self, size: int) -> list[tuple[int, tuple[int, ...], Any]]:

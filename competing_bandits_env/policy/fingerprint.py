@@ -1,6 +1,7 @@
 """Hashing what can be stated of a policy, a rule or an instance: its source, options and weights.
 
-Code may also depend on globals, closures and files. Only playing it again shows those: see `replay.py`.
+Code may also depend on globals, closures and files. Only playing it again shows those: see
+`experiments/storage/replay.py`.
 """
 
 import hashlib
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.policy import BasePolicy, CompiledPolicy
+from competing_bandits_env.policy.base import BasePolicy, CompiledPolicy
 from competing_bandits_env.usercode.functions import UserFunction
 from competing_bandits_env.usercode.loading import SOURCE_HASH
 from competing_bandits_env.usercode.origins import is_ours, is_users
