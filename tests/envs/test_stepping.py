@@ -135,7 +135,12 @@ def test_only_max_cycles_truncates(limit, flags):
 
 
 def test_a_rival_that_fails_mid_step_forces_a_reset():
-    env = gymnasium.make(ID, rivals=[lambda firm: 0 if firm.customers < 1 else 99])
+    def fails(firm):
+        return 0 if firm.customers < 1 else 99
+
+    with pytest.raises(ValueError, match="got 99"):  # in its trial games, which a shared policy is spared
+        gymnasium.make(ID, rivals=[fails])
+    env = gymnasium.make(ID, rivals=[make_policy(fails, shared=True)])
     env.reset(seed=0)
     with pytest.raises(ValueError, match="got 99"):
         env.step(0)
