@@ -32,7 +32,7 @@ def searched(markets: list[Scenario], start: TrainedFirm, steps: int, **options:
         "markets": [{"rival": each.rival, "settings": each.settings} for each in markets],
     }
     return TrainedFirm(
-        search.export(), {"method": "search", "stages": [*start.record.get("stages", []), stage]}
+        search.firm().weights, {"method": "search", "stages": [*start.record.get("stages", []), stage]}
     )
 
 

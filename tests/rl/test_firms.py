@@ -167,5 +167,5 @@ def test_torchs_own_generator_is_seeded_for_a_plain_policy_and_refused_in_a_batc
 
     few, many = (simulate([sample], n_games, horizon=20).total_reward for n_games in (3, 9))
     assert (few == many[:3]).all()
-    with pytest.raises(ValueError, match="two answers"):
+    with pytest.raises(ValueError, match="draws from torch, which all its games would share"):
         simulate([batched(lambda firms: torch.randint(9, (len(firms),)))], 20)

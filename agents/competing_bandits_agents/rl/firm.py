@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from competing_bandits_agents.rl import storage
 from competing_bandits_agents.rl.forward import NetworkForm
 from competing_bandits_agents.rl.index import PREFIX, IndexForm
-from competing_bandits_env.checks import check_choice
+from competing_bandits_env.checks import check_choice, check_number
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.market.steps import StepOptions
 from competing_bandits_env.policy.base import CompiledPolicy
 
 _KIND = "firm"
@@ -22,15 +23,32 @@ SHIPPED = Path(__file__).with_name("firms")
 class TrainedFirm(CompiledPolicy):
     """Pulls the arm that its index or network scores highest. It plays any number of arms, without torch.
 
-    Attributes:
+    Args:
         weights: Its arrays, by feature or layer.
         record: What is known of its training, such as `settings`, `rivals`, `seed` and `steps`.
+        view: That of the environment in which a network learned: None or `"ranked"`.
+        stride: That environment's stride.
+        every_round: Whether that was a multi-agent environment, in which a firm with a stride chooses its arm
+            at the start of each step, whoever has the customer.
     """
 
-    def __init__(self, weights: Mapping[str, NDArray[Any]], record: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        weights: Mapping[str, NDArray[Any]],
+        record: Mapping[str, Any] | None = None,
+        *,
+        view: str | None = None,
+        stride: float = 0.0,
+        every_round: bool = False,
+    ) -> None:
+        view = None if view is None else check_choice("A trained firm's view", view, ["ranked"])
+        self.step_options = StepOptions(view, check_number("stride", stride, 0, 1))
+        self.every_round = bool(every_round and stride)  # without a stride, it would change no game
         self.weights = {name: np.array(array, np.float32) for name, array in weights.items()}
         self.record = dict(record or {})
         is_index = any(name.startswith(PREFIX) for name in weights)
+        if is_index and self.options:
+            raise ValueError(f"A learned index has no view and no stride; got {self.options}.")
         self.form = form = IndexForm(self.weights) if is_index else NetworkForm(self.weights)
         self.observation, self.observes = "public" if form.is_public else "private", form.observes
         self.skips_drift = not form.reads_drift
@@ -45,6 +63,12 @@ class TrainedFirm(CompiledPolicy):
         """The features that it reads."""
         return self.form.layout
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those of `view`, `stride` and `every_round` that are not at their default."""
+        options = self.step_options._asdict() | {"every_round": self.every_round}
+        return {name: value for name, value in options.items() if value}
+
     def can_see(self, observation: str) -> bool:
         """Whether it can go on to learn from this kind of observation. An index can gain features."""
         return observation == self.observation or (
@@ -52,7 +76,7 @@ class TrainedFirm(CompiledPolicy):
         )
 
     def made_of(self) -> list[Any]:
-        return [TrainedFirm, sorted(self.weights.items())]
+        return [TrainedFirm, sorted(self.weights.items()), *self.options.items()]
 
     def check_market(self, config: MarketConfig) -> None:
         self.form.check_market(self.label, config)
@@ -69,14 +93,14 @@ class TrainedFirm(CompiledPolicy):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a safetensors file, which `make_policy(path)` and the command line accept."""
         check_choice("The file's suffix", Path(path).suffix, [".safetensors"])
-        storage.write(path, _KIND, self.weights, {**self.record, "layout": self.layout})
+        storage.write(path, _KIND, self.weights, {**self.record, "layout": self.layout}, self.options)
 
 
 def load_firm(path: str | os.PathLike[str]) -> TrainedFirm:
     """Read a firm that `train` or `TrainedFirm.save` wrote."""
     weights, record = storage.read(path, _KIND)
-    layout = record.pop("layout", None)
-    firm = TrainedFirm(weights, record)
+    layout, options = record.pop("layout", None), record.pop(storage.OPTIONS, {})
+    firm = TrainedFirm(weights, record, **options)
     if layout != firm.layout:
         raise ValueError(f"{path} reads the observation layout {layout}, but the market gives {firm.layout}.")
     file = Path(path).absolute()

@@ -5,7 +5,8 @@
     score[arm]     = embedding[arm] . query
 
 An arm's embedding changes only when its counts do, so it is kept in the firm's memory. A network that also
-reads the features for drift works out every arm's in every round.
+reads the features for drift works out every arm's in every round. It reads the arms in their own
+order under the ranked view too, since reordering them only reorders the scores.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,8 +23,9 @@ from competing_bandits_env.market.observation import (
     N_DRIFT_FEATURES,
     N_OWN_FEATURES,
     OWN_FEATURES,
+    VIEWS,
 )
-from competing_bandits_env.market.state import Firm
+from competing_bandits_env.market.state import NO_ARM, Firm
 from competing_bandits_env.native.arrays import part
 from competing_bandits_env.native.compiler import inline, unsigned
 from competing_bandits_env.native.vectors import (
@@ -41,6 +43,7 @@ from competing_bandits_env.policy.base import policy_kernel
 from competing_bandits_env.policy.leader import HEARD, SCORES, highest, only_last_arm_changed
 
 Floats = NDArray[np.float32]
+_RANKED = VIEWS.index("ranked")
 
 # Where each block starts in the packed weights. The rows for rivals' reputations, and then any for drift, end
 # them.
@@ -92,14 +95,25 @@ def _layer(weights: NDArray[np.float64], layer: int, before: Any, hidden: Floats
 
 
 @inline
+def _best_place(firm: Firm, scores: NDArray[np.float64]) -> int:
+    """Ties go to the first place, as in torch. The ranking has drawn lots among equal arms already."""
+    best = 0
+    for place in range(1, firm.n_arms):
+        if scores[firm.order[place]] > scores[firm.order[best]]:
+            best = place
+    return best
+
+
+@inline
 def _choose(firm: Firm, n_drift_features: int) -> int:
-    n_arms, weights, seen, zero = firm.n_arms, firm.params, firm.observation, filled_row(0.0)
+    n_arms, weights, seen, zero = firm.n_arms, firm.params, firm.features, filled_row(0.0)
     scores = part(firm.memory, SCORES, n_arms)
     embeddings = part(firm.memory, SCORES + n_arms, (n_arms + 1) * WIDTH // 2).view(np.float32)
     hidden, own = part(embeddings, n_arms * WIDTH, WIDTH), n_arms * N_ARM_FEATURES
     drift_rows = 2 * len(weights) - n_drift_features * WIDTH
 
-    is_one = only_last_arm_changed(firm, HEARD) and not n_drift_features
+    # A firm that acts in every round may be asked again before it has had a customer.
+    is_one = only_last_arm_changed(firm, HEARD) and firm.last_arm != NO_ARM and not n_drift_features
     for arm in range(firm.last_arm, firm.last_arm + 1) if is_one else range(0, n_arms):
         sensed = _add_matrix(
             load_row(weights, _SENSE),
@@ -123,7 +137,7 @@ def _choose(firm: Firm, n_drift_features: int) -> int:
 
     for arm in range(n_arms):
         scores[arm] = total(add_product(zero, query, load_row(embeddings, arm * WIDTH)))
-    return highest(firm, scores, False)
+    return _best_place(firm, scores) if firm.view_index == _RANKED else highest(firm, scores, False)
 
 
 @policy_kernel

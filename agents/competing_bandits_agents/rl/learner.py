@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_agents.rl.coaching import CRITIC_FEATURES, Coach
+from competing_bandits_agents.rl.firm import TrainedFirm
 from competing_bandits_agents.rl.network import EquivariantPolicy
 from competing_bandits_agents.rl.recipe import Recipe
 from competing_bandits_agents.rl.self_play import SelfPlayVecEnv
@@ -99,10 +100,9 @@ class Learner:
             model.learn(1, reset_num_timesteps=False)
             on_rollout(model.num_timesteps)
 
-    def export(self) -> Arrays:
-        """The actor's weights, for a `TrainedFirm`."""
+    def firm(self) -> TrainedFirm:
         policy: Any = self.model.policy
-        return policy.actor.export()
+        return TrainedFirm(policy.actor.export())
 
     def state(self) -> Arrays:
         """The weights and the optimiser's moments."""

@@ -133,7 +133,13 @@ class EquivariantPolicy(ActorCriticPolicy):
         super().__init__(*args, **kwargs)
 
     def _build(self, lr_schedule: Any) -> None:
-        drift = getattr(self.observation_space, "market", {}).get("drift", False)
+        market = getattr(self.observation_space, "market", {})
+        if market.get("view") == "raw":
+            raise ValueError(
+                "EquivariantPolicy scores each arm from its features, and view='raw' shows none. Leave view "
+                "out, or use a recurrent policy."
+            )
+        drift = market.get("drift", False)
         network: Any = _ActorCritic(self.features_dim, int(self.action_space.n), self.critic_features, drift)  # type: ignore[attr-defined]
         self.mlp_extractor, self.action_net, self.value_net = (
             network,

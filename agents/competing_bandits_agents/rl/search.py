@@ -101,7 +101,8 @@ class Search:
 
     def _firm(self, position: Floats) -> TrainedFirm:
         parts = np.split(position, len(self._names))
-        return TrainedFirm(self._start.weights | dict(zip(self._names, parts, strict=True)))
+        weights = self._start.weights | dict(zip(self._names, parts, strict=True))
+        return TrainedFirm(weights, **self._start.options)
 
     def _facing(self, matchup: Matchup) -> Matchup:
         return replace(matchup, rivals=Pool([self._firm(self._position)])) if self._self_play else matchup
@@ -144,8 +145,8 @@ class Search:
         weight = (_RECENCY + 1) / (self._generation + _RECENCY)
         self._average = self._average + weight * (self._position - self._average)
 
-    def export(self) -> Arrays:
-        return self._firm(self._average).weights
+    def firm(self) -> TrainedFirm:
+        return self._firm(self._average)
 
     def state(self) -> Arrays:
         return {

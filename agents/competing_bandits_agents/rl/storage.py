@@ -13,14 +13,24 @@ from numpy.typing import NDArray
 
 from competing_bandits_env.files import atomic_path
 
-FORMAT_VERSION = 2  # which added the learned index. Version 1 reads as it is
+# Version 2 added the learned index, and version 3 a firm's options. Earlier versions read as they are.
+FORMAT_VERSION = 3
+OPTIONS = "plays_with"  # their key in the record
 _KEY = "competing_bandits"
 
 Arrays = dict[str, NDArray[Any]]
 
 
-def write(path: str | os.PathLike[str], kind: str, arrays: Arrays, record: Mapping[str, Any]) -> None:
-    text = json.dumps({**record, "kind": kind, "format_version": FORMAT_VERSION})
+def write(
+    path: str | os.PathLike[str],
+    kind: str,
+    arrays: Arrays,
+    record: Mapping[str, Any],
+    options: Mapping[str, Any] | None = None,
+) -> None:
+    """`options` are those of the firm that the arrays hold. Only they need a release that reads version 3."""
+    needs = {"format_version": FORMAT_VERSION, OPTIONS: options} if options else {"format_version": 2}
+    text = json.dumps({**record, "kind": kind, **needs})
     contents = safetensors.numpy.save(
         {name: np.array(a, order="C") for name, a in arrays.items()}, {_KEY: text}
     )

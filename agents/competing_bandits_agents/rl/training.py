@@ -113,8 +113,9 @@ def _ppo_run(folder: Path) -> dict[str, Any] | None:
     return run if "ppo" in run else None
 
 
-def _stored_start(state: storage.Arrays) -> TrainedFirm:
-    return TrainedFirm({n.removeprefix(_START): a for n, a in state.items() if n.startswith(_START)})
+def _stored_start(state: storage.Arrays, record: dict[str, Any]) -> TrainedFirm:
+    weights = {name.removeprefix(_START): array for name, array in state.items() if name.startswith(_START)}
+    return TrainedFirm(weights, **record.get(storage.OPTIONS, {}))
 
 
 class _Run:
@@ -139,13 +140,13 @@ class _Run:
             return []
         check_replayable(self._matchup.rivals)
         state, record = storage.read(self._folder / CHECKPOINT_FILE, _CHECKPOINT)
-        if self._start and fingerprint(self._start) != fingerprint(_stored_start(state)):
+        if self._start and fingerprint(self._start) != fingerprint(_stored_start(state, record)):
             return ["start"]
         then, config = record["history"][-1], self._matchup.config
-        self._restore(state, then["steps"])
+        self._restore(state, record)
         # From the record, because the default number moves when a run is extended.
         n_games = record["run"]["eval_games"]
-        now = judging.evaluate(TrainedFirm(self._learner.export()), self._matchup, n_games)
+        now = judging.evaluate(self._learner.firm(), self._matchup, n_games)
         pairs = zip(self._matchup.rivals, now["shares"], then["shares"], strict=True)
         rivals = [rival for rival, ours, theirs in pairs if not agree(ours, theirs)]
         totals = then.keys() & {"total_reward", "market_regret"}
@@ -166,7 +167,7 @@ class _Run:
         while not history or history[-1]["steps"] < recipe.steps:
             if history:
                 learner.learn_until(min(history[-1]["steps"] + recipe.eval_every, recipe.steps), show)
-            firm = TrainedFirm(learner.export())
+            firm = learner.firm()
             history.append(
                 {"steps": learner.steps, **judging.evaluate(firm, self._matchup, recipe.eval_games)}
             )
@@ -213,11 +214,11 @@ class _Run:
             self._start = self._start or imitate(self._rank_classics(bar), recipe.observation)
             self._learner = self._search(self._start)
 
-    def _restore(self, state: storage.Arrays, steps: int) -> None:
+    def _restore(self, state: storage.Arrays, record: dict[str, Any]) -> None:
         if self._recipe.method == "search":
-            self._start = _stored_start(state)
+            self._start = _stored_start(state, record)
             self._learner = self._search(self._start)
-        self._learner.restore(state, steps)
+        self._learner.restore(state, record["history"][-1]["steps"])
 
     def _search(self, start: TrainedFirm) -> Search:
         recipe = self._recipe
@@ -232,4 +233,5 @@ class _Run:
         write_curves(self._folder, self._rivals, self._history, kept)
         start = {_START + name: array for name, array in self._start.weights.items()} if self._start else {}
         record = {"run": self._description, "history": self._history, "classic": self._classic}
-        storage.write(self._folder / CHECKPOINT_FILE, _CHECKPOINT, self._learner.state() | start, record)
+        state = self._learner.state() | start
+        storage.write(self._folder / CHECKPOINT_FILE, _CHECKPOINT, state, record, firm.options)

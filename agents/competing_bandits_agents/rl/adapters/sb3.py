@@ -39,7 +39,12 @@ def from_sb3(
     _check_spaces(model, market, normalize)
     firm: BasePolicy
     if _is_plain_equivariant(model.policy) and normalize is False and deterministic:
-        firm = TrainedFirm(model.policy.actor.export())
+        firm = TrainedFirm(
+            model.policy.actor.export(),
+            view=market.get("view"),
+            stride=market.get("stride", 0.0),
+            every_round=market["every_round"] if every_round is None else every_round,
+        )
     else:
         firm = SB3Firm(model.policy, market, normalize, deterministic, every_round)
     firm.label = type(model).__name__
