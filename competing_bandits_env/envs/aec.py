@@ -78,5 +78,5 @@ def _forwarded(name: str) -> property:
     return property(lambda self: getattr(self.env, name), lambda self, value: setattr(self.env, name, value))
 
 
-for _name in {*SETTINGS, *OPTIONS, "np_random"}:
+for _name in {*SETTINGS, *OPTIONS, "np_random", "games_played"}:
     setattr(AECMarketEnv, _name, _forwarded(_name))

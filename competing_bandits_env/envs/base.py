@@ -1,8 +1,9 @@
 """What all the environments share: their options, spaces, seeding and errors."""
 
+import contextlib
 import dataclasses
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from competing_bandits_env.checks import (
     check_count,
     check_names,
     check_number,
+    check_seed,
     is_list,
     refusal,
     suggestion,
@@ -155,7 +157,7 @@ class MarketEnvBase(Seeding):
         check_repeatable(self.games.policies, markets)
         self.reward, self.max_cycles, self.max_episode_steps = reward, max_cycles, max_episode_steps
         self.observation_size = observation_size(markets[0], observation, view)
-        self._live, self._spec, self._n_changes = False, None, 0
+        self._live, self._spec, self._n_changes, self._count_offset = False, None, 0, 0
         self._bind()
 
     def _bind(self) -> None:
@@ -231,6 +233,32 @@ class MarketEnvBase(Seeding):
             raise self._reset_needed("current_rivals")
         labels = [policy and policy.label for policy in self.games.policies]
         return [[labels[each] for each in row if each] for row in self.games.firms["strategy"].tolist()]
+
+    @property
+    def games_played(self) -> int:
+        """How many games have had their first step, in all the copies. No reset or `set_state` changes it."""
+        # An autoreset adds 1 to a copy's index and clears its steps, so a step has nothing to count.
+        games = self.games.games
+        return self._count_offset + int(games["index"].sum() + np.count_nonzero(games["steps"]))
+
+    @contextlib.contextmanager
+    def _keeping_count(self) -> Iterator[None]:
+        """Put other games in place within this."""
+        played = self.games_played
+        try:
+            yield
+        finally:
+            self._count_offset += played - self.games_played
+
+    def queue_games(self, seed: int, indices: Sequence[int]) -> None:
+        """Have the next reset without a seed start game `indices[i]` of `seed` in copy `i`."""
+        indices = [check_count("A game's index", index, 0, 10**12) for index in indices]
+        if len(indices) != self.games.n_slots:
+            raise refusal("indices", indices, f"a list of {self.games.n_slots}, one for each copy")
+        self._new_seed(seed := check_seed(seed))
+        self.game, self._live = (seed, indices[0] - 1), False
+        with self._keeping_count():
+            self.games.start(seed, np.array(indices) - 1)
 
     def _apply(self, options: Any) -> None:
         """Act on a reset's options. Others may be meant for a wrapper, unless they look like a slip."""
@@ -340,7 +368,8 @@ class MarketEnvBase(Seeding):
 
     def _restore(self, state: bytes) -> Any:
         """Put a state's games in place, and return its notes. The learners have yet to be told."""
-        notes, games = saved_states.restore(self.games, state), self.games.games
+        with self._keeping_count():
+            notes, games = saved_states.restore(self.games, state), self.games.games
         self.game = games["seed"].item(0), games["index"].item(0)
         self._np_random_seed, self._copied_at, self._live = self.game[0], None, True
         self._bind_arrays()
@@ -353,8 +382,9 @@ class MarketEnvBase(Seeding):
         seed = self._new_seed(seed)
         self.game = (seed, 0) if seed is not None else (self.game[0], self.game[1] + 1)  # type: ignore[index]
         self._live = False
-        self.games.start(*self.game)
-        self.games.play()
+        with self._keeping_count():
+            self.games.start(*self.game)
+            self.games.play()
         self._live = True
 
     def _finish_step(self) -> None:

@@ -32,6 +32,10 @@ class FirmSlots(VectorWrapper):
     def num_envs(self) -> int:  # type: ignore[override]
         return self._shape[0] * self._shape[1]
 
+    @property
+    def games_played(self) -> int:
+        return self.env.games_played  # type: ignore[attr-defined]
+
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
         """As for `vector_env`, but a `reset_mask` has an entry for each slot."""
         if options and "reset_mask" in options:

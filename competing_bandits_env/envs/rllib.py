@@ -16,6 +16,10 @@ class RLlibMarketEnv(ParallelPettingZooEnv):
     def __init__(self, env_config: Mapping[str, Any] | None = None) -> None:
         super().__init__(ParallelMarketEnv(**(env_config or {})))
 
+    @property
+    def games_played(self) -> int:
+        return self.par_env.games_played
+
     def get_state(self) -> bytes:
         return self.par_env.get_state()
 

@@ -48,6 +48,11 @@ class MarketVecEnv(VecEnv):
         super().__init__(envs.num_envs * self._learners, *spaces)
         self.metadata = envs.metadata
 
+    @property
+    def games_played(self) -> int:
+        """How many games have had their first step."""
+        return self.envs.games_played
+
     def reset(self) -> NDArray[np.float32]:
         if any(options != self._options[0] for options in self._options):
             raise ValueError("The copies share one batch, so set_options must give all the same options.")

@@ -84,6 +84,11 @@ class TorchRLMarketEnv(EnvBase):
         endings = {name: flags(markets.num_envs) for name in _ENDINGS}
         self.full_done_spec = Composite(endings, shape=self.batch_size).to(self.device)
 
+    @property
+    def games_played(self) -> int:
+        """How many games have had their first step."""
+        return self.markets.games_played
+
     def change_settings(self, ranges: Any = None, **settings: Any) -> None:
         """Change the market from each next episode on."""
         self.markets.change_settings(ranges, **settings)

@@ -83,8 +83,9 @@ class VectorMarketEnv(MarketEnvBase, VectorEnv):
             self._copied_at = None  # a copy that restarts only some games is playing on
         seeds, indices = self._next_games(seed)
         self.game = int(seeds[0]), int(indices[0])
-        self.games.start(seeds[slots], indices[slots], slots)
-        observations, reports = self.outcome()
+        with self._keeping_count():
+            self.games.start(seeds[slots], indices[slots], slots)
+            observations, reports = self.outcome()
         return observations, self._batched_info(reports, slots) | self._step_info(reports)
 
     def set_state(self, state: bytes) -> tuple[NDArray[np.float32], dict[str, Any]]:

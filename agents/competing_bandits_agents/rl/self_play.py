@@ -51,6 +51,7 @@ class SelfPlayVecEnv(MarketVecEnv):
         old, settings = self.envs, self.envs._arguments()
         del settings["rivals"]
         self.envs = self._markets(self._rival, settings)
+        self.envs._count_offset = old.games_played
         if self._seeds[0] is None:  # the new markets go on from the old ones' seed
             first = old._new_seed(None)
             self.seed(distant_seed(*old.game) if first is None and old.game else first)
