@@ -341,10 +341,13 @@ class MarketEnvBase(Seeding):
 
     def _make_spaces(self) -> tuple[Any, Any]:
         observations: Any = spaces.Box(0.0, 1.0, (self.observation_size,), np.float32)
-        # Libraries save the space with a model, which then knows what it was trained on.
+        actions: Any = spaces.Discrete(self.games.config.n_arms)
+        # Libraries save the spaces with a model, which then knows what it was trained on. Both have the note,
+        # because a wrapper that makes a space anew loses it.
         layout = layout_of(self.games.config, self.observation, self.view)
-        observations.market = layout._asdict() | {"every_round": self._EVERY_ROUND, "stride": self.stride}
-        return observations, spaces.Discrete(self.games.config.n_arms)
+        note = {"features": layout.names(), "every_round": self._EVERY_ROUND, "stride": self.stride}
+        observations.market = actions.market = layout._asdict() | note
+        return observations, actions
 
     def _features_size(self) -> int:
         return observation_size(self.games.config, self.observation)

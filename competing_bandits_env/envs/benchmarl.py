@@ -36,7 +36,7 @@ def _check_team_reward(algorithm: Any, env: TorchRLMarketEnv) -> None:
     shares_critic = algorithm.has_centralized_critic() and getattr(algorithm, "share_param_critic", False)
     is_team = shares_critic or isinstance(algorithm, QmixConfig | VdnConfig)
     has_every_firm = max(map(len, env.group_map.values())) == env.markets.games.config.n_firms
-    if is_team and has_every_firm and env.markets.reward == "market_share":
+    if is_team and has_every_firm and env.markets.reward != "satisfaction":
         own_critics = "Set share_param_critic=False, or give" if shares_critic else "Give"
         groups = {agent: [agent] for agent in env.markets.possible_agents}
         raise ValueError(
@@ -106,6 +106,7 @@ class MarketTask(TaskClass):
         return env.group_map
 
     def max_steps(self, env: Any) -> int:
+        """A stride makes most games far shorter, but any step may end after one round."""
         markets = env.markets
         longest = max(config.n_rounds for config in markets.games.configs)
         return min(filter(None, (longest, markets.max_cycles, markets.max_episode_steps)))

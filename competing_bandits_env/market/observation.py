@@ -5,7 +5,6 @@ in the order of the firms.
 """
 
 import math
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,19 +58,21 @@ class Layout(NamedTuple):
             return self.n_arms + 1 + N_OWN_FEATURES + self.n_rivals
         return self.n_arms * (N_ARM_FEATURES + N_DRIFT_FEATURES * self.drift) + N_OWN_FEATURES + self.n_rivals
 
+    def names(self) -> list[list[str]]:
+        """The features in order, in groups. A group of the arms' features comes for each arm in turn."""
+        first = [["last_arm"], ["last_reward"]] if self.view == "raw" else [list(ARM_FEATURES)]
+        return [*first, list(OWN_FEATURES), *[list(DRIFT_FEATURES)] * self.drift, ["rival_reputations"]]
+
     def positions(self) -> dict[str, NDArray[np.int64]]:
         """Each feature's indices: one in all, one for each arm, or one for each rival."""
-        arms, own = np.arange(self.n_arms), self.n_arms * N_ARM_FEATURES
-        found = {name: arms * N_ARM_FEATURES + at for at, name in enumerate(ARM_FEATURES)}
-        if self.view == "raw":
-            found, own = {"last_arm": arms, "last_reward": np.array([self.n_arms])}, self.n_arms + 1
-        found |= {name: np.array([own + at]) for at, name in enumerate(OWN_FEATURES)}
-        if self.drift:
-            found |= {
-                name: own + N_OWN_FEATURES + arms * N_DRIFT_FEATURES + at
-                for at, name in enumerate(DRIFT_FEATURES)
-            }
-        return found | {"rival_reputations": np.arange(self.size - self.n_rivals, self.size)}
+        counts = dict.fromkeys([*ARM_FEATURES, *DRIFT_FEATURES, "last_arm"], self.n_arms)
+        counts["rival_reputations"] = self.n_rivals
+        found, start = dict[str, NDArray[np.int64]](), 0
+        for group in self.names():
+            end = start + len(group) * counts.get(group[0], 1)
+            found |= {name: np.arange(start + at, end, len(group)) for at, name in enumerate(group)}
+            start = end
+        return found
 
 
 def layout_of(config: Any, observation: str = "private", view: str | None = None) -> Layout:
@@ -151,12 +152,3 @@ def arm_counts(observation: NDArray[np.float32], n_arms: int) -> tuple[NDArray[n
     pulls = np.rint(1 / arms[..., NOVELTY::N_ARM_FEATURES] - 1)
     successes = np.rint(arms[..., MEAN::N_ARM_FEATURES] * (pulls + 2) - 1)
     return pulls.astype(np.int64), successes.clip(0, pulls).astype(np.int64)
-
-
-def without_unread_features(batch: NDArray[np.float32], trained: Mapping[str, Any]) -> NDArray[np.float32]:
-    """Observations as a network knows them, if it was `trained` without drift and this market has some."""
-    own = Layout(trained["n_arms"], trained["n_rivals"], trained["drift"], trained.get("view"))
-    if batch.shape[1] == own.size:
-        return batch
-    given = own._replace(drift=True).positions()
-    return batch[:, np.sort(np.concatenate([given[name] for name in own.positions()]))]

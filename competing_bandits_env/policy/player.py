@@ -89,6 +89,9 @@ class Player:
                 "so its Player needs an environment with those. In any other, give the policy in rivals=."
             )
         self._every_round = getattr(self.policy, "every_round", False)
+        if wanted.stride and self._env.games.learner.multi_agent and not self._every_round:
+            allowed = f"a Gymnasium one, since policy {self.policy.label!r} learned its stride in one"
+            raise refusal("env", env, f"{allowed}. In any other, give the policy in rivals=")
         if self._every_round and not hasattr(self._env, "possible_agents"):
             raise refusal(
                 "env", env, f"a PettingZoo one, since policy {self.policy.label!r} acts in every round"

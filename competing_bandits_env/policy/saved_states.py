@@ -106,7 +106,9 @@ def _identity(policy: BasePolicy) -> Any:
             "hold. Copy the environment with copy.deepcopy instead, or make the rival compiled or @batched."
         )
     # A network may go on learning between two states. Its memory means the same whatever its weights are.
-    return policy if isinstance(policy, CompiledPolicy | UserFunction) else [type(policy), policy.label]
+    if isinstance(policy, CompiledPolicy | UserFunction):
+        return policy
+    return [type(policy), policy.label, policy.step_options, getattr(policy, "every_round", False)]
 
 
 def _adopted(games: Games, header: dict[str, Any], data: Any) -> tuple[Records, list[MarketConfig]]:

@@ -10,7 +10,7 @@ import pytest
 from stable_baselines3 import PPO
 
 import golden
-from competing_bandits_agents.rl import from_sb3, load_firm, storage, train
+from competing_bandits_agents.rl import MarketVecEnv, from_sb3, load_firm, storage, train
 from competing_bandits_env import benchmark, sweep
 from competing_bandits_env.cli import main
 
@@ -31,7 +31,7 @@ def test_the_same_games_are_played(name):
 
 def test_a_firm_and_an_sb3_model_play_the_same_games():
     assert golden.simulated(STORED / "firm.safetensors", {}) == GAMES["stored"]["firm"]
-    model = from_sb3(PPO.load(STORED / "sb3-model.zip"), normalize=False)
+    model = from_sb3(PPO.load(STORED / "sb3-model.zip"), env=MarketVecEnv(), normalize=False)
     assert golden.simulated(model, {}) == GAMES["stored"]["sb3"]
     assert load_firm(STORED / "firm.safetensors").record["settings"]["horizon"] == 40
 

@@ -120,7 +120,11 @@ def test_a_static_evaluation_repeats_games_that_are_not_trained_on(tmp_path):
 
 @pytest.mark.parametrize("algorithm", [MappoConfig, MasacConfig, QmixConfig, VdnConfig])
 def test_a_constant_team_reward_is_refused(algorithm, tmp_path):
-    for settings in ({}, {"n_firms": 3, "groups": {"all": ["firm_0", "firm_1", "firm_2"]}}):
+    for settings in (
+        {},
+        {"reward": "shaped"},
+        {"n_firms": 3, "groups": {"all": ["firm_0", "firm_1", "firm_2"]}},
+    ):
         with pytest.raises(ValueError, match=r"would learn nothing.*groups=\{'firm_0': \['firm_0'\]"):
             experiment(MarketTask(**SHORT, **settings), tmp_path, algorithm)
     for settings in ({"groups": SIDES}, {"reward": "satisfaction"}, {"n_firms": 3, "rivals": ["greedy"]}):

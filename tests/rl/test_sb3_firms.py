@@ -123,10 +123,8 @@ def test_a_wrapper_that_makes_a_new_space_keeps_the_markets_features(tmp_path):
     env = wrappers.TransformObservation(single(drift=0.1), lambda seen: seen[38:], space)
     model, recent = trained(env), lambda seen: seen[..., 38:]
     expected = predicted(model, recent, drift=0.1)
-    for each in (model, reloaded(model, tmp_path, env=env)):
+    for each in (model, reloaded(model, tmp_path), reloaded(model, tmp_path, env=env)):
         assert played(from_sb3(each, normalize=recent), drift=0.1) == expected
-    with pytest.raises(ValueError, match="Load it with env="):
-        from_sb3(reloaded(model, tmp_path), normalize=recent)
     with pytest.raises(ValueError, match=r"inputs of shape \(68,\)"):
         from_sb3(model, normalize=False)
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_agents.rl import storage
-from competing_bandits_agents.rl.forward import NetworkForm
-from competing_bandits_agents.rl.index import PREFIX, IndexForm
+from competing_bandits_agents.rl.forward import NetworkForm, check_known, in_present_layout
+from competing_bandits_agents.rl.index import DOUBT, FEATURES, PREFIX, IndexForm
 from competing_bandits_env.checks import check_choice, check_number
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.steps import StepOptions
@@ -97,12 +97,19 @@ class TrainedFirm(CompiledPolicy):
 
 
 def load_firm(path: str | os.PathLike[str]) -> TrainedFirm:
-    """Read a firm that `train` or `TrainedFirm.save` wrote."""
+    """Read a firm that `train` or `TrainedFirm.save` wrote. It finds its features by their names."""
     weights, record = storage.read(path, _KIND)
     layout, options = record.pop("layout", None), record.pop(storage.OPTIONS, {})
-    firm = TrainedFirm(weights, record, **options)
-    if layout != firm.layout:
-        raise ValueError(f"{path} reads the observation layout {layout}, but the market gives {firm.layout}.")
+    try:
+        if "index" in layout:  # its weights have the features' names
+            check_known("it", layout["index"], [*FEATURES, DOUBT])
+        else:
+            weights = in_present_layout(weights, layout)
+        firm = TrainedFirm(weights, record, **options)
+    except ValueError as error:
+        raise ValueError(f"{path} cannot be played: {error}") from None
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"{path} is damaged, or is not a firm saved by this package: {error!r}") from None
     file = Path(path).absolute()
     firm.label = file.parent.name if file.stem == _KIND else file.stem
     return firm

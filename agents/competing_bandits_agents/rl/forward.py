@@ -9,7 +9,7 @@ reads the features for drift works out every arm's in every round. It reads the 
 order under the ranked view too, since reordering them only reorders the scores.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,34 @@ def weight_shapes(n_own_features: int, drift: bool = False) -> dict[str, tuple[i
     inputs = {"sense": n_senses, "embed": WIDTH, "pool": WIDTH + n_own_features, "ask": WIDTH}
     shapes: dict[str, tuple[int, ...]] = {f"{layer}.weight": (WIDTH, size) for layer, size in inputs.items()}
     return shapes | {f"{layer}.bias": (WIDTH,) for layer in inputs}
+
+
+def check_known(reader: str, names: Iterable[str], known: Collection[str]) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise ValueError(
+            f"{reader} reads {', '.join(map(repr, unknown))}, which this release does not have. If a later "
+            "release saved it, upgrade competing-bandits-env."
+        )
+
+
+def in_present_layout(weights: Mapping[str, Floats], layout: Mapping[str, Any]) -> dict[str, Floats]:
+    """A saved network's weights, with a column for each of today's features. One that it never saw gets 0."""
+    reads_drift = any(name in DRIFT_FEATURES for name in layout["arm"])
+    arm = [*ARM_FEATURES, *(DRIFT_FEATURES if reads_drift else ())]
+    # The other inputs of `pool` have no names, and keep their order.
+    summary, rivals = range(WIDTH), range(WIDTH, WIDTH + layout["rival_reputations"])
+    inputs: dict[str, tuple[list[Any], list[Any]]] = {
+        "sense.weight": (layout["arm"], arm),
+        "pool.weight": ([*summary, *layout["own"], *rivals], [*summary, *OWN_FEATURES, *rivals]),
+    }
+    moved = dict(weights)
+    for name, (saved, present) in inputs.items():
+        check_known("it", saved, present)
+        if weights[name].shape != (WIDTH, len(saved)) or len(set(saved)) < len(saved):
+            raise ValueError(f"its observation layout does not name each column of {name} once.")
+        moved[name] = np.zeros((WIDTH, len(present)), np.float32)
+        moved[name][:, [present.index(each) for each in saved]] = weights[name]
+    return moved
 
 
 def check_features(label: str, n_rivals_seen: int, reads_drift: bool, config: MarketConfig) -> None:

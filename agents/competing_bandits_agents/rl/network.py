@@ -133,7 +133,7 @@ class EquivariantPolicy(ActorCriticPolicy):
         super().__init__(*args, **kwargs)
 
     def _build(self, lr_schedule: Any) -> None:
-        market = getattr(self.observation_space, "market", {})
+        market = getattr(self.observation_space, "market", None) or getattr(self.action_space, "market", {})
         if market.get("view") == "raw":
             raise ValueError(
                 "EquivariantPolicy scores each arm from its features, and view='raw' shows none. Leave view "

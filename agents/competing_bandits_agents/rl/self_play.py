@@ -47,7 +47,7 @@ class SelfPlayVecEnv(MarketVecEnv):
         `normalize` is as for `from_sb3`. A loaded model needs none, since it goes on to learn here.
         """
         normalize = preprocessing(model.get_env(), normalize)
-        self._model, self._rival = model, from_sb3(model, normalize=normalize)
+        self._model, self._rival = model, from_sb3(model, env=self, normalize=normalize)
         old, settings = self.envs, self.envs._arguments()
         del settings["rivals"]
         self.envs = self._markets(self._rival, settings)
@@ -63,11 +63,9 @@ class SelfPlayVecEnv(MarketVecEnv):
         return self._seeds
 
     def reset(self) -> NDArray[np.float32]:
-        if self._model is None:
-            raise RuntimeError("Self-play needs the model that the firms share: call env.share(model) first.")
+        self._follow_model()
         if self._seeds[0] is None and (first := self.envs._new_seed(None)) is not None:
             self.seed(first)
-        self._follow_model()
         return super().reset()
 
     def get_state(self) -> bytes:
@@ -84,6 +82,8 @@ class SelfPlayVecEnv(MarketVecEnv):
 
     def _follow_model(self) -> None:
         """A compiled rival holds a copy of the weights, so it must be told of each update."""
+        if self._model is None:
+            raise RuntimeError("Self-play needs the model that the firms share: call env.share(model) first.")
         rival = self._rival
         if isinstance(rival, TrainedFirm):
             actor = self._model.policy.actor

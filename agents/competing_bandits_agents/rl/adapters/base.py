@@ -6,43 +6,34 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from competing_bandits_agents.rl.adapters.notes import Note, input_columns, layout_in, options_in
 from competing_bandits_agents.rl.adapters.preprocessing import preprocess
-from competing_bandits_agents.rl.adapters.wrappers import market_in
 from competing_bandits_agents.rl.forward import check_features
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.observation import Layout, without_unread_features
 from competing_bandits_env.market.steps import StepOptions
 from competing_bandits_env.policy import BatchPolicy, FirmsView
-
-
-def observed_size(market: dict[str, Any]) -> int:
-    return Layout(market["n_arms"], market["n_rivals"], market["drift"], market.get("view")).size
-
-
-def noted_market(env: Any) -> dict[str, Any] | None:
-    """What the market within a wrapped environment notes on its observation space."""
-    markets = market_in(env)
-    return None if markets is None else markets._make_spaces()[0].market
 
 
 class NetworkFirm(BatchPolicy):
     """A recurrent one keeps its state in the firm's memory.
 
     Args:
-        market: What the environment of its training noted on its observation space.
+        market: What the environment of its training noted on its spaces.
         normalize: What turns the market's observations into the network's inputs, or False.
     """
 
     probed = False
     keeps_memory = True
 
-    def __init__(self, network: Any, market: dict[str, Any], normalize: Any, deterministic: bool) -> None:
+    def __init__(self, network: Any, market: Note, normalize: Any, deterministic: bool) -> None:
         self._network, self._market, self._deterministic = network, market, deterministic
         self._normalize = normalize
         self.observation = "public" if market["n_rivals"] else "private"
-        self.step_options = StepOptions(market.get("view"), market.get("stride", 0.0))
-        # In a multi-agent environment it chose an arm at the start of each step, whoever had the customer.
-        self.every_round = bool(self.step_options.stride) and market["every_round"]
+        self.step_options = StepOptions(market["view"], market["stride"])
+        self.every_round = options_in(market)["every_round"]
+        # By the size of the observation, since it may also play a market with drift that it does not read.
+        layouts = [layout_in(market), layout_in(market)._replace(drift=market["view"] != "raw")]
+        self._columns = {layout.size: input_columns(market, layout) for layout in layouts}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """It holds no state of a game, and torch cannot copy a network that has just run."""
@@ -56,8 +47,13 @@ class NetworkFirm(BatchPolicy):
             )
         check_features(self.label, self._market["n_rivals"], self._market["drift"], config)
 
+    def _options(self) -> list[Any]:
+        """The end of `made_of`, which is empty for a network without a view or a stride."""
+        return [self.step_options] * any(self.step_options)
+
     def _inputs(self, firms: FirmsView) -> NDArray[Any]:
-        return preprocess(self._normalize, without_unread_features(firms.observation, self._market))
+        seen = firms.observation
+        return preprocess(self._normalize, seen.take(self._columns[seen.shape[1]], axis=1))
 
     def _pick(self, firms: FirmsView, chances: NDArray[Any]) -> NDArray[np.int64]:
         if self._deterministic:

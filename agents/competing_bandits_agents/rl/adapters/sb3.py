@@ -3,50 +3,56 @@
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from numpy.typing import NDArray
 
-from competing_bandits_agents.rl.adapters import preprocessing
-from competing_bandits_agents.rl.adapters.base import NetworkFirm, noted_market, observed_size
+from competing_bandits_agents.rl.adapters import notes, preprocessing
+from competing_bandits_agents.rl.adapters.base import NetworkFirm
+from competing_bandits_agents.rl.adapters.notes import Note, observed_size
 from competing_bandits_agents.rl.firm import TrainedFirm
 from competing_bandits_agents.rl.network import EquivariantPolicy
 from competing_bandits_env.checks import refusal
 from competing_bandits_env.market.config import MarketConfig
-from competing_bandits_env.market.observation import Layout
 from competing_bandits_env.policy import BasePolicy, FirmsView
+
+_WITH_ENV = "from_sb3(model, env=...), with an environment like that of its training, wrapped or not."
 
 
 def from_sb3(
-    model: Any, *, normalize: Any = None, deterministic: bool = True, every_round: bool | None = None
+    model: Any,
+    *,
+    env: Any = None,
+    normalize: Any = None,
+    deterministic: bool = True,
+    every_round: bool | None = None,
 ) -> BasePolicy:
     """A firm that plays an SB3 model as its `predict` did in training: PPO, DQN, RecurrentPPO and so on.
 
-    `make_policy(model)` calls this, so a model can also be passed wherever a policy can. A model with
-    `EquivariantPolicy` becomes a compiled `TrainedFirm`, with a copy of its present weights.
+    `make_policy(model)` calls this, so a model can also be passed wherever a policy can. The firm has the
+    view and the stride of the training. A model with `EquivariantPolicy` becomes a compiled `TrainedFirm`,
+    with a copy of its present weights.
 
     Args:
         model: A model trained on this market.
+        env: An environment like that of its training. It is needed if the model's spaces do not tell, or if
+            the model went on to learn with another view or stride.
         normalize: What the network saw: False for the market's own observations, the `VecNormalize` of its
             training, or a function from an array of shape (firms, features) to its inputs. It is needed for a
             model that was loaded from a file, or trained behind a wrapper that is not known to be harmless.
         deterministic: False samples from an actor-critic's distribution, with the market's seed.
         every_round: Whether a recurrent model stepped in every round, as through PettingZoo, or only for its
-            own customers. By default its observation space tells.
+            own customers. By default its spaces tell.
     """
     if not hasattr(model, "policy") or not hasattr(model.action_space, "n"):
         raise refusal("model", model, "an SB3 model with discrete actions")
-    normalize, market = _normaliser(model, normalize), _trained_market(model)
+    normalize, market = _normaliser(model, normalize), _trained_market(model, env)
+    if every_round is not None:
+        market = market | {"every_round": bool(every_round)}
     _check_spaces(model, market, normalize)
     firm: BasePolicy
-    if _is_plain_equivariant(model.policy) and normalize is False and deterministic:
-        firm = TrainedFirm(
-            model.policy.actor.export(),
-            view=market.get("view"),
-            stride=market.get("stride", 0.0),
-            every_round=market["every_round"] if every_round is None else every_round,
-        )
+    if _is_plain_equivariant(model.policy, market) and normalize is False and deterministic:
+        firm = TrainedFirm(model.policy.actor.export(), **notes.options_in(market))
     else:
-        firm = SB3Firm(model.policy, market, normalize, deterministic, every_round)
+        firm = SB3Firm(model.policy, market, normalize, deterministic)
     firm.label = type(model).__name__
     return firm
 
@@ -69,26 +75,30 @@ def _normaliser(model: Any, given: Any) -> Any:
     return normalize
 
 
-def _trained_market(model: Any) -> dict[str, Any]:
-    space, n_arms = model.observation_space, int(model.action_space.n)
-    if market := getattr(space, "market", None) or noted_market(model.get_env()):
-        return market
-    # The space of release 0.1.0 had no note, and one that a wrapper has made anew has lost it.
-    private = Layout(n_arms).size
-    size = space.shape[0] if isinstance(space, spaces.Box) and len(space.shape) == 1 else 0
-    if not 0 <= (n_rivals := size - _critic_features(model) - private) < private:
+def _trained_market(model: Any, env: Any) -> Note:
+    """What a model reads is in its own note. It may have gone on to learn with other options."""
+    own, present = notes.saved_note(model), notes.note_of(model.get_env())
+    if env is not None:
+        given = notes.required_note(env)
+        return (own or given) | {name: given[name] for name in ("view", "stride", "every_round")}
+    if own and present and notes.options_in(own) != notes.options_in(present):
         raise ValueError(
-            f"This model observes {space}, which does not say what market it was trained in. Load it with "
-            "env= set to its wrapped environment, in this process."
+            f"This model was made with {notes.options_in(own)}, but its environment now has "
+            f"{notes.options_in(present)}. Say which it learned with: {_WITH_ENV}"
         )
-    return {"n_arms": n_arms, "n_rivals": n_rivals, "drift": False, "every_round": False}
+    if market := own or present:
+        return market
+    raise ValueError(
+        "This model's spaces do not say which features, view and stride it was trained with: a wrapper made "
+        f"both anew, or an earlier release saved it. Use {_WITH_ENV}"
+    )
 
 
 def _critic_features(model: Any) -> int:
     return getattr(model.policy, "critic_features", 0)
 
 
-def _check_spaces(model: Any, market: dict[str, Any], normalize: Any) -> None:
+def _check_spaces(model: Any, market: Note, normalize: Any) -> None:
     actions, size = model.action_space, observed_size(market)
     if (actions.n, actions.start) != (market["n_arms"], 0):
         raise ValueError(
@@ -110,31 +120,23 @@ def _check_spaces(model: Any, market: dict[str, Any], normalize: Any) -> None:
         )
 
 
-def _is_plain_equivariant(network: Any) -> bool:
+def _is_plain_equivariant(network: Any, market: Note) -> bool:
     """A user's subclass or features extractor computes something that the compiled pass does not."""
     return (
         type(network) is EquivariantPolicy
         and type(network.pi_features_extractor).__name__ == "FlattenExtractor"
+        and market["features"] == notes.layout_in(market).names()
     )
 
 
 class SB3Firm(NetworkFirm):
-    def __init__(
-        self,
-        network: Any,
-        market: dict[str, Any],
-        normalize: Any,
-        deterministic: bool,
-        every_round: bool | None,
-    ) -> None:
+    def __init__(self, network: Any, market: Note, normalize: Any, deterministic: bool) -> None:
         if not (deterministic or hasattr(network, "get_distribution")):
             raise refusal("deterministic", deterministic, "True for a model that is not an actor-critic")
         super().__init__(network, market, normalize, deterministic)
         lstm: tuple[int, ...] = getattr(network, "lstm_hidden_state_shape", (0, 0, 0))
         self._layers, self._units = lstm[0], lstm[2]
-        self.every_round = bool(self._layers or self.step_options.stride) and (
-            market["every_round"] if every_round is None else every_round
-        )
+        self.every_round |= bool(self._layers) and market["every_round"]
 
     def made_of(self) -> list[Any]:
         network = self._network
@@ -147,6 +149,7 @@ class SB3Firm(NetworkFirm):
             statistics,
             self._deterministic,
             self.every_round,
+            *self._options(),
         ]
 
     def memory_size(self, config: MarketConfig) -> int:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_agents.rl.adapters import preprocessing
-from competing_bandits_agents.rl.adapters.base import NetworkFirm, noted_market, observed_size
+from competing_bandits_agents.rl.adapters.base import NetworkFirm
+from competing_bandits_agents.rl.adapters.notes import Note, observed_size, required_note
 from competing_bandits_agents.rl.adapters.wrappers import market_in
 from competing_bandits_env.checks import check_choice, refusal
 from competing_bandits_env.extras import needs_install
@@ -32,10 +33,10 @@ def from_torch(
     deterministic: bool = True,
     first_state: Callable[[int], Any] | None = None,
 ) -> BasePolicy:
-    """A firm that plays a copy of a trained network, as it played in `env`.
+    """A firm that plays a copy of a trained network, as it played in `env`, with that one's view and stride.
 
-    A recurrent network is stepped in the rounds in which it was stepped there: all of them in a multi-agent
-    environment, and only its own customers' in a Gymnasium one. A network that needs more than its own
+    A recurrent network is stepped when it was stepped there: whoever has the customer in a multi-agent
+    environment, and only for its own customers in a Gymnasium one. A network that needs more than its own
     firm's observation is refused.
 
     Args:
@@ -54,9 +55,7 @@ def from_torch(
         network, env = network.policy, network.test_env
     if not isinstance(network, torch.nn.Module):
         raise refusal("network", network, "a torch module, a TorchRL policy or a BenchMARL Experiment")
-    markets, market = market_in(env), noted_market(env)
-    if markets is None or market is None:
-        raise refusal("env", env, "the environment that the network was trained in, within this process")
+    market = required_note(env)
     normalize = preprocessing.preprocessing(env, normalize)
     preprocessing.check_scaling(env, normalize)
     own, normalize = _snapshot(network), preprocessing.checked_copy(normalize, observed_size(market))
@@ -64,6 +63,7 @@ def from_torch(
     if hasattr(network, "in_keys"):
         from competing_bandits_agents.rl.adapters.torchrl import TorchRLStep
 
+        markets: Any = market_in(env)
         agents = [f"firm_{index}" for index in range(markets.games.n_learners)]
         agent = agent and check_choice("agent", agent, agents)
         step = TorchRLStep(own, env, agent, deterministic, market["n_arms"], _precision(own))
@@ -122,9 +122,7 @@ def _logits(output: Any) -> Any:
 class TorchFirm(NetworkFirm):
     """Its memory is a flag that the game has begun, and then the state's tensors."""
 
-    def __init__(
-        self, network: Any, market: dict[str, Any], normalize: Any, deterministic: bool, step: Step
-    ) -> None:
+    def __init__(self, network: Any, market: Note, normalize: Any, deterministic: bool, step: Step) -> None:
         super().__init__(network, market, normalize, deterministic)
         self._step, self._dtype, size = step, _precision(network), observed_size(market)
         try:
@@ -173,6 +171,7 @@ class TorchFirm(NetworkFirm):
             self.every_round,
             getattr(self._step, "agent", None),
             preprocessing.made_of(self._normalize, observed_size(self._market)),
+            *self._options(),
         ]
 
     def memory_size(self, config: MarketConfig) -> int:
