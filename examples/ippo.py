@@ -8,35 +8,24 @@ import argparse
 import time
 
 import torch
-from torch import nn
 
-from competing_bandits_agents.rl import from_torch
+from competing_bandits_agents.rl import ArmNetwork, from_torch
 from competing_bandits_env import competing_bandits_v0, simulate
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--scenario", default="Short", help="Short is the paper's market with horizon=30.")
+parser.add_argument("--scenario", default="HeavyTail-DG", help="By default, the paper's market.")
 parser.add_argument("--seed", type=int, default=0)
-parser.add_argument("--rounds", type=int, default=3_000_000, help="In all markets together.")
+parser.add_argument("--rounds", type=int, default=2_000_000, help="Steps, in all markets together.")
 parser.add_argument("--tensorboard", metavar="FOLDER")
 args = parser.parse_args()
-MARKETS, STEPS, BATCH, RATE, CLIP, LAMBDA, ENTROPY = 512, 50, 2048, 3e-3, 0.2, 0.8, 0.01
-
-
-class Network(nn.Sequential):
-    def __init__(self, n_inputs, n_outputs):
-        super().__init__(
-            nn.Linear(n_inputs, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, n_outputs)
-        )
-
-    def forward(self, observations):
-        return super().forward(4 * observations - 2)  # features lie in [0, 1]
-
+MARKETS, STEPS, BATCH, RATE, CLIP, LAMBDA, ENTROPY = 256, 32, 2048, 3e-3, 0.2, 0.5, 0.01
 
 torch.manual_seed(args.seed)
 torch.set_num_threads(1)
-envs = competing_bandits_v0.vector_env(MARKETS, scenario=args.scenario, autoreset_mode="same_step")
-size, config = envs.firm_observation_space.shape[0], envs.config
-actor, critic = Network(size, config.n_arms), Network(size, 1)
+envs = competing_bandits_v0.vector_env(
+    MARKETS, scenario=args.scenario, stride=0.25, reward="shaped", autoreset_mode="same_step"
+)
+config, actor, critic = envs.config, ArmNetwork(envs), ArmNetwork(envs)
 optimizer = torch.optim.Adam([*actor.parameters(), *critic.parameters()], RATE, fused=True)
 seen = torch.from_numpy(envs.reset(seed=args.seed * MARKETS)[0])
 
@@ -50,15 +39,15 @@ def collect():
         log_chances = actor(seen).log_softmax(-1)
         arms = (log_chances.exp().cumsum(-1)[..., :-1] < torch.rand(*seen.shape[:2], 1)).sum(-1)
         following, rewards, terminated, _, infos = envs.step(arms.numpy())
-        outcome = map(torch.from_numpy, (rewards / config.horizon, ~terminated[:, None], infos["served"]))
+        outcome = map(torch.from_numpy, (rewards.astype("float32"), ~terminated[:, None], infos["served"]))
         steps.append(
-            (seen, arms, log_chances.gather(-1, arms[..., None])[..., 0], critic(seen)[..., 0], *outcome)
+            (seen, arms, log_chances.gather(-1, arms[..., None])[..., 0], critic(seen).mean(-1), *outcome)
         )
         seen = torch.from_numpy(following)
     observations, arms, log_chances, values, rewards, going, served = map(
         torch.stack, zip(*steps, strict=True)
     )
-    advantages, advantage, next_value = torch.empty_like(values), 0, critic(seen)[..., 0]
+    advantages, advantage, next_value = torch.empty_like(values), 0, critic(seen).mean(-1)
     for step in reversed(range(STEPS)):
         advantage = rewards[step] + going[step] * (next_value + LAMBDA * advantage) - values[step]
         advantages[step], next_value = advantage, values[step]
@@ -76,7 +65,7 @@ def learn(observations, arms, old_log_chances, advantages, returns, served):
         advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
         gain = torch.min(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage).mean()
         entropy = -(log_chances.exp() * log_chances).sum(1).mean()
-        error = (critic(observations[rows])[:, 0] - returns[rows]).square().mean()
+        error = (critic(observations[rows]).mean(-1) - returns[rows]).square().mean()
         optimizer.zero_grad()
         (error - gain - ENTROPY * entropy).backward()
         optimizer.step()

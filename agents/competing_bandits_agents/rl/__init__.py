@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from competing_bandits_agents.rl.adapters.sb3 import from_sb3
     from competing_bandits_agents.rl.adapters.torch import from_torch
+    from competing_bandits_agents.rl.arm_network import ArmNetwork
     from competing_bandits_agents.rl.firm import TrainedFirm, load_firm
     from competing_bandits_agents.rl.network import EquivariantPolicy
     from competing_bandits_agents.rl.population import psro
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from competing_bandits_env.envs.sb3 import MarketVecEnv, MultiAgentVecEnv
 
 __all__ = [
+    "ArmNetwork",
     "EquivariantPolicy",
     "MarketVecEnv",
     "MultiAgentVecEnv",
@@ -32,6 +34,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "ArmNetwork": f"{__name__}.arm_network",
     "EquivariantPolicy": f"{__name__}.network",
     "MarketVecEnv": "competing_bandits_env.envs.sb3",
     "MultiAgentVecEnv": "competing_bandits_env.envs.sb3",
