@@ -55,10 +55,6 @@ class Readings:
         """(slots, firms)"""
         return self.games["reputations"].copy()
 
-    def window_fills(self) -> Floats:
-        """(slots, firms) The fraction of each firm's window that holds reviews."""
-        return self.firms["window_fill"] / self._setting(lambda config: config.window)[:, None]
-
     def customers_won(self) -> NDArray[np.int64]:
         """(slots, firms) In the competition."""
         return self.firms["won"].astype(np.int64)
@@ -105,10 +101,6 @@ class Readings:
         """(slots, firms) -1 before a firm's first customer."""
         return self.firms["last_arm"].astype(np.int64)
 
-    def learner_seats(self) -> NDArray[np.int64]:
-        """(slots,) Which firm is the first learner."""
-        return self.games["first_learner"].astype(np.int64)
-
     def own_counts(self) -> list[NDArray[np.int64]]:
         """Pulls and rewards, each (slots, firms, arms), of the firms' own customers in all phases."""
         return np.split(
@@ -121,13 +113,6 @@ class Readings:
         size = n_arms + EXTRA_WEIGHTS
         weights = self.games["taste_weights"][:, : n_tastes * size].reshape(self.n_slots, n_tastes, size)
         return weights[..., :n_arms] / np.maximum(weights[..., :n_arms].sum(axis=-1, keepdims=True), 1e-300)
-
-    def worths(self, seats: NDArray[np.int64]) -> Floats:
-        """(slots, arms) The chance that each arm rewards the next customer of one firm in each slot."""
-        if self.config.externality is None:
-            return self.means()
-        chances = self.liking_chances()
-        return self.means() * chances[np.arange(len(seats)), np.minimum(seats, chances.shape[1] - 1)]
 
     def drawn_rivals(self) -> NDArray[np.bool_]:
         """(slots, policies) For each pool of several policies in turn, which of them is playing."""

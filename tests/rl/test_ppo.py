@@ -90,7 +90,7 @@ def test_another_runs_folder_is_left_alone(tmp_path):
     ("words", "message"),
     [
         ("--steps 0.5", "steps must be"),
-        ("--ppo bandit_gama=1", "Did you mean 'bandit_gamma'"),
+        ("--ppo gama=1", "Did you mean 'gamma'"),
         ("--observation all", "observation must"),
         ("--method serch", "Did you mean 'search'"),
         ("--method search --ppo n_envs=4", "no effect"),

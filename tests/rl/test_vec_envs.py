@@ -14,7 +14,6 @@ from competing_bandits_agents.rl import (
     SelfPlayVecEnv,
     from_sb3,
 )
-from competing_bandits_agents.rl.coaching import Coach
 from competing_bandits_env import Player, competing_bandits_v0, simulate
 from support import GRID, ID, MANY_LEARNERS, SHORT, assert_plays_parallel_games
 
@@ -117,37 +116,6 @@ def arm_of(firm, games, slot, observation):
     return 0  # the slot has gone on to its next game
 
 
-def test_the_coachs_rewards_sum_to_the_market_share_less_one():
-    coach, plain = Coach(MarketVecEnv(50, **SHORT), patience=1e12), MarketVecEnv(50, **SHORT)
-    coach.seed(0)
-    plain.seed(0)
-    assert (coach.reset()[:, :38] == plain.reset()).all()
-    totals, finished = np.zeros(50), 0
-    for _ in range(40):
-        actions = np.arange(50) % 10
-        totals += coach.step(actions)[1]
-        _, _, dones, infos = plain.step(actions)
-        for slot in dones.nonzero()[0]:
-            assert totals[slot] == pytest.approx(infos[slot]["market_share"] - 1, abs=1e-5)
-            totals[slot], finished = 0, finished + 1
-    assert finished >= 50
-
-
-@pytest.mark.parametrize("competing", [True, False])
-def test_the_coach_adds_the_critics_value_where_it_cuts_an_episode(competing):
-    def rewards(value):
-        coach = Coach(MarketVecEnv(200, horizon=1000), patience=1)
-        coach.competing, coach.value_after = competing, lambda observations: np.full(len(observations), value)
-        coach.seed(0)
-        coach.reset()
-        steps = [coach.step(np.arange(200) % 10) for _ in range(30)]
-        return np.array([step[1] for step in steps]), np.array([step[2] for step in steps])
-
-    (plain, dones), (valued, _) = rewards(0.0), rewards(0.25)
-    added = (valued - plain).round(5)
-    assert set(added[dones]) == ({0, 0.25} if competing else {0.25}) and not added[~dones].any()
-
-
 def test_reordering_the_arms_reorders_the_logits():
     policy = PPO(EquivariantPolicy, MarketVecEnv(1), seed=0).policy
     torch.nn.init.normal_(policy.actor.ask.weight)
@@ -161,7 +129,7 @@ def test_reordering_the_arms_reorders_the_logits():
 
 
 def test_the_pooling_gradient_is_torchs():
-    from competing_bandits_agents.rl.network import _MaxOverArms
+    from competing_bandits_agents.rl.arm_network import _MaxOverArms
 
     values, weights = torch.randint(3, (6, 4, 5)).float().requires_grad_(), torch.rand(4, 5)
     ours, theirs = (

@@ -68,7 +68,7 @@ class Actor(nn.Module):
         nn.init.zeros_(self.pool.weight[:, WIDTH:])
 
     def split(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The arms' features as (arms, batch, features), since the first axis reduces fastest. Then the rest."""
+        """The arms' features as (arms, batch, features), which reduces fastest, and then the rest."""
         arms, rest = features.tensor_split([self.n_arms * N_ARM_FEATURES], 1)
         arms = arms.unflatten(1, (self.n_arms, N_ARM_FEATURES))
         if self._drift:

@@ -1,13 +1,11 @@
-"""PPO on the coached market, in stretches that each depend only on the weights and their own seed."""
+"""PPO with shared weights, in stretches that each depend only on the weights and their own seed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from competing_bandits_agents.rl.coaching import CRITIC_FEATURES, Coach
 from competing_bandits_agents.rl.firm import TrainedFirm
 from competing_bandits_agents.rl.network import EquivariantPolicy
 from competing_bandits_agents.rl.recipe import Recipe
@@ -25,7 +23,8 @@ with needs_extra("train"):
     from stable_baselines3 import PPO
     from stable_baselines3.common.logger import Logger
 
-_PPO_ARGUMENTS = ("n_steps", "n_epochs", "clip_range", "vf_coef")
+_PPO_ARGUMENTS = ("n_steps", "n_epochs", "clip_range", "vf_coef", "gamma", "gae_lambda", "ent_coef")
+_ACTOR = "mlp_extractor.actor."
 
 
 @contextmanager
@@ -39,25 +38,43 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+class _Monopoly(MarketVecEnv):
+    """A monopolist always has the whole market, so it is paid its customers' mean reward."""
+
+    def step_wait(self) -> tuple[Any, ...]:
+        observations, rewards, *rest = super().step_wait()
+        return observations, rewards / self.envs.config.n_rounds, *rest
+
+
+def markets_for(
+    recipe: Recipe, config: MarketConfig, rivals: Sequence[BasePolicy], n_envs: int
+) -> MarketVecEnv:
+    """Their observations are public, because a critic that sees the rivals takes luck out of advantages."""
+    size = 8 * n_envs * recipe.ppo["n_steps"] * observation_size(config, "public")
+    check_size("A PPO rollout", size, "Use fewer arms, or lower n_envs or n_steps.")
+    options: dict[str, Any] = {"config": config, "observation": "public", "stride": recipe.ppo["stride"]}
+    if config.n_firms == 1:
+        return _Monopoly(n_envs, [], reward="satisfaction", **options)
+    if recipe.self_play:
+        return SelfPlayVecEnv(max(n_envs // config.n_firms, 1), reward="shaped", **options)
+    return MarketVecEnv(n_envs, [rivals] * (config.n_firms - 1), reward="shaped", **options)
+
+
 class Learner:
+    """Learns in the markets that `markets_for` makes."""
+
     @one_thread()
-    def __init__(self, recipe: Recipe, config: MarketConfig, rivals: Sequence[BasePolicy]) -> None:
-        self._recipe, ppo = recipe, recipe.ppo
-        rollout_bytes = 8 * ppo["n_envs"] * ppo["n_steps"] * observation_size(config, recipe.observation)
-        check_size("A PPO rollout", rollout_bytes, "Use fewer arms, or lower n_envs or n_steps.")
-        market: dict[str, Any] = {"config": config, "observation": recipe.observation}
-        if recipe.self_play:
-            markets: MarketVecEnv = SelfPlayVecEnv(max(ppo["n_envs"] // config.n_firms, 1), **market)
-        else:
-            markets = MarketVecEnv(ppo["n_envs"], [rivals] * (config.n_firms - 1), **market)
-        self.coach = Coach(markets, ppo["patience"])
-        self.coach.value_after = self._value_after
+    def __init__(self, recipe: Recipe, markets: Any) -> None:
+        self._recipe, self._markets, ppo = recipe, markets, recipe.ppo
+        self._stride, note = ppo["stride"], markets.observation_space.market
+        n_hidden = note["n_rivals"] if recipe.observation == "private" else 0
+        note["n_rivals"] -= n_hidden  # the note says what the actor sees
         rollout = markets.num_envs * ppo["n_steps"]
         self.model = PPO(
             EquivariantPolicy,
-            self.coach,
+            markets,
             batch_size=rollout // max(round(rollout / ppo["batch_size"]), 1),  # so that batches are equal
-            policy_kwargs={"critic_features": CRITIC_FEATURES},
+            policy_kwargs={"critic_features": n_hidden},
             seed=self._seed(),
             device="cpu",
             **{name: ppo[name] for name in _PPO_ARGUMENTS},
@@ -71,16 +88,8 @@ class Learner:
         return int(np.random.SeedSequence(self._recipe.seed, spawn_key=stretch).generate_state(1)[0])
 
     def _learning_rate(self, _: float) -> float:
-        step = self.model.num_timesteps - self.model.n_envs * self.model.n_steps  # where the rollout began
-        stage = self._recipe.stage(max(step, 0))
-        return stage.learning_rate * (stage.end - max(step, 0)) / max(stage.end - stage.start, 1)
-
-    def _value_after(self, observations: NDArray[np.float32]) -> NDArray[np.float32]:
-        with torch.no_grad():
-            return (
-                self.model.gamma
-                * self.model.policy.predict_values(torch.as_tensor(observations)).numpy()[:, 0]
-            )
+        step = max(self.steps - self.model.n_envs * self.model.n_steps, 0)  # where the rollout began
+        return self._recipe.ppo["learning_rate"] * (1 - step / self._recipe.steps)
 
     @property
     def steps(self) -> int:
@@ -91,18 +100,15 @@ class Learner:
         """Learn from new games, in whole rollouts, until at least `steps` have been taken in all."""
         model = self.model
         model.set_random_seed(self._seed(model.num_timesteps))
-        model.set_env(self.coach, force_reset=True)
+        model.set_env(self._markets, force_reset=True)
+        self._stride = self._recipe.ppo["stride"]
         while model.num_timesteps < steps:
-            stage = self._recipe.stage(model.num_timesteps)
-            self.coach.competing, model.ent_coef = stage.competing, stage.ent_coef
-            model.gamma = model.rollout_buffer.gamma = stage.gamma
-            model.rollout_buffer.gae_lambda = stage.gae_lambda
             model.learn(1, reset_num_timesteps=False)
             on_rollout(model.num_timesteps)
 
     def firm(self) -> TrainedFirm:
         policy: Any = self.model.policy
-        return TrainedFirm(policy.actor.export())
+        return TrainedFirm(policy.actor.export(), stride=self._stride)
 
     def state(self) -> Arrays:
         """The weights and the optimiser's moments."""
@@ -112,15 +118,19 @@ class Learner:
             tensors |= {f"moments/{index}/{name}": tensor for name, tensor in moments.items()}
         return {name: tensor.numpy() for name, tensor in tensors.items()}
 
-    def restore(self, state: Arrays, steps: int) -> None:
-        policy, weights = self.model.policy, {}
-        optimizer = policy.optimizer.state_dict()
+    def restore(self, state: Arrays, steps: int, ppo: Mapping[str, Any]) -> None:
+        """Take up a checkpoint, which was trained with the settings `ppo`."""
+        policy: Any = self.model.policy
+        weights, optimizer = {}, policy.optimizer.state_dict()
         for key, array in state.items():
             kind, *names = key.split("/")
             if kind == "weights":
                 weights[names[0]] = torch.tensor(array)
             else:
                 optimizer["state"].setdefault(int(names[0]), {})[names[1]] = torch.tensor(array)
-        policy.load_state_dict(weights)
-        policy.optimizer.load_state_dict(optimizer)
-        self.model.num_timesteps = steps
+        self.model.num_timesteps, self._stride = steps, ppo.get("stride", 0.0)
+        if "stride" in ppo:
+            policy.load_state_dict(weights)
+            policy.optimizer.load_state_dict(optimizer)
+        else:  # releases up to 0.2.0 had another critic and another reward, so only the actor goes on
+            policy.load_state_dict({name: weights[name] for name in weights if _ACTOR in name}, strict=False)

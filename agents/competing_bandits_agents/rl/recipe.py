@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from competing_bandits_env.checks import MAX_SEED, check_choice, check_count, check_names, check_number
 from competing_bandits_env.experiments.matchup import Matchup
@@ -16,38 +16,22 @@ FIRM_FILE, CHECKPOINT_FILE = "firm.safetensors", "checkpoint.safetensors"
 DEFAULT_STEPS = {"search": 2_000_000, "ppo": 6 * 2**20}
 REPLY_STEPS = 600_000  # in population training, where each reply starts from the last
 
-#: `Coach` describes `patience` and the two stages. In each stage the learning rate falls linearly to zero.
+#: SB3's names, and the environment's `stride`. The learning rate falls linearly to zero.
 DEFAULT_PPO = {
-    "n_envs": 512,
+    "n_envs": 256,
     "n_steps": 64,
     "n_epochs": 1,
     "batch_size": 2048,
+    "learning_rate": 3e-3,
+    "gamma": 1.0,
+    "gae_lambda": 0.7,
     "clip_range": 0.2,
+    "ent_coef": 0.01,
     "vf_coef": 1.0,
-    "patience": 40,
-    "bandit_fraction": 0.5,
-    "bandit_learning_rate": 3e-3,
-    "bandit_gamma": 0.96,
-    "bandit_gae_lambda": 0.5,
-    "bandit_ent_coef": 0.04,
-    "market_learning_rate": 5e-4,
-    "market_gamma": 0.999,
-    "market_gae_lambda": 0.8,
-    # Late in a game no arm changes who wins, so a larger bonus would erase what the first stage taught.
-    "market_ent_coef": 0.001,
+    "stride": 0.25,
 }
-_COUNTS = {"n_envs": 2, "n_steps": 1, "n_epochs": 1, "batch_size": 2, "patience": 1}  # with their least
-_FRACTIONS = ("gamma", "gae_lambda", "fraction")
-
-
-class Stage(NamedTuple):
-    competing: bool
-    start: int
-    end: int
-    learning_rate: float
-    gamma: float
-    gae_lambda: float
-    ent_coef: float
+_COUNTS = {"n_envs": 2, "n_steps": 1, "n_epochs": 1, "batch_size": 2}  # with their least
+_FRACTIONS = ("gamma", "gae_lambda", "stride")
 
 
 @dataclass
@@ -68,12 +52,6 @@ class Recipe:
     def tuning_steps(self) -> float:
         """For finding the best classic."""
         return min(self.steps / 8, DEFAULT_STEPS["search"] / 8)
-
-    def stage(self, step: int) -> Stage:
-        """The stage that a step is in, with its hyperparameters."""
-        switch = round(self.ppo["bandit_fraction"] * self.steps)
-        name, start, end = ("bandit", 0, switch) if step < switch else ("market", switch, self.steps)
-        return Stage(name == "market", start, end, *(self.ppo[f"{name}_{key}"] for key in Stage._fields[3:]))
 
     def _fields(self) -> dict[str, Any]:
         unused = ("method", "seat") if self.method == "ppo" else ("ppo",)
@@ -130,4 +108,4 @@ def make_recipe(
 def _check_hyperparameter(name: str, value: Any) -> float:
     if name in _COUNTS:
         return check_count(name, value, _COUNTS[name], 2**16)
-    return check_number(name, value, 0, 1 if name.endswith(_FRACTIONS) else 100)
+    return check_number(name, value, 0, 1 if name in _FRACTIONS else 100)

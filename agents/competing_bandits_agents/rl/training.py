@@ -58,7 +58,7 @@ def train(
         rivals: The pool, perhaps weighted, from which each rival is drawn for each game. By default the
             paper's three.
         steps: The effort. A step is one default game, and a costlier game counts as several. With PPO it is
-            one customer.
+            one action.
         seed: Fixes the whole run.
         start: A trained firm to go on from. By default an imitation of the best classic index.
         seat: Which firm learns.
@@ -130,9 +130,10 @@ class _Run:
         self._classic: str | None = None
         self._learner: Any = None
         if recipe.method == "ppo":
-            from competing_bandits_agents.rl.learner import Learner  # only this method needs torch
+            from competing_bandits_agents.rl.learner import Learner, markets_for  # only these need torch
 
-            self._learner = Learner(recipe, matchup.config, matchup.rivals)
+            markets = markets_for(recipe, matchup.config, matchup.rivals, recipe.ppo["n_envs"])
+            self._learner = Learner(recipe, markets)
 
     def replay(self) -> list[str]:
         """Play the checkpoint's evaluation again, and name what differs."""
@@ -179,9 +180,9 @@ class _Run:
         firm = load_firm(path)
         if "comparison" not in firm.record or firm.record["steps"] != recipe.steps:
             classic = make_policy(self._classic) if self._classic else self._rank_classics(bar)[0]
-            firm.record |= self._description | {
-                "comparison": judging.compare(firm, classic, self._matchup, recipe.eval_games)
-            }
+            # The firm may be from an earlier release, whose hyperparameters it keeps.
+            firm.record |= {name: value for name, value in self._description.items() if name != "ppo"}
+            firm.record["comparison"] = judging.compare(firm, classic, self._matchup, recipe.eval_games)
             firm.save(path)
         return firm
 
@@ -215,10 +216,13 @@ class _Run:
             self._learner = self._search(self._start)
 
     def _restore(self, state: storage.Arrays, record: dict[str, Any]) -> None:
-        if self._recipe.method == "search":
+        steps = record["history"][-1]["steps"]
+        if self._recipe.method == "ppo":
+            self._learner.restore(state, steps, record["run"]["ppo"])
+        else:
             self._start = _stored_start(state, record)
             self._learner = self._search(self._start)
-        self._learner.restore(state, record["history"][-1]["steps"])
+            self._learner.restore(state, steps)
 
     def _search(self, start: TrainedFirm) -> Search:
         recipe = self._recipe

@@ -42,7 +42,8 @@ def comparable(ours: Run, theirs: Run, version: int, subject: Any) -> tuple[Run,
 
     `subject` is the cells of a sweep, or else the run's market. Any other run has none.
     """
-    ours, theirs = dict(ours), dict(theirs)
+    # PPO had other hyperparameters then. Its actor goes on under today's.
+    ours, theirs = ({key: value for key, value in run.items() if key != "ppo"} for run in (ours, theirs))
     if version == 1:
         _align_format_1(ours, theirs, subject)
     elif "cells" in ours:
