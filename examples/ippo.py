@@ -15,7 +15,7 @@ from competing_bandits_env import competing_bandits_v0, simulate
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--scenario", default="HeavyTail-DG", help="By default, the paper's market.")
 parser.add_argument("--seed", type=int, default=0)
-parser.add_argument("--rounds", type=int, default=2_000_000, help="Steps, in all markets together.")
+parser.add_argument("--rounds", type=int, default=1_000_000, help="Steps, in all markets together.")
 parser.add_argument("--tensorboard", metavar="FOLDER")
 args = parser.parse_args()
 MARKETS, STEPS, BATCH, RATE, CLIP, LAMBDA, ENTROPY = 256, 32, 2048, 3e-3, 0.2, 0.5, 0.01
