@@ -41,7 +41,15 @@ CHAPTERS = {
     },
     "Training": {
         f"{AGENTS}.rl": [
-            *("train", "TrainedFirm", "load_firm", "from_sb3", "from_torch", "ArmNetwork", "EquivariantPolicy"),
+            *(
+                "train",
+                "TrainedFirm",
+                "load_firm",
+                "from_sb3",
+                "from_torch",
+                "ArmNetwork",
+                "EquivariantPolicy",
+            ),
             *("MarketVecEnv", "MultiAgentVecEnv", "SelfPlayVecEnv", "exploitability", "psro"),
         ],
         f"{AGENTS}.rl.replies": ["Exploitability", "Reply"],
