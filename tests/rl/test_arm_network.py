@@ -2,7 +2,8 @@ import gymnasium
 import pytest
 import torch
 
-from competing_bandits_agents.rl import ArmNetwork, MarketVecEnv
+from competing_bandits_agents.rl import ArmNetwork, MarketVecEnv, TrainedFirm, from_torch
+from competing_bandits_env import simulate
 from competing_bandits_env.competing_bandits_v0 import parallel_env, vector_env
 from competing_bandits_env.envs.torchrl import TorchRLMarketEnv
 from competing_bandits_env.market.observation import Layout
@@ -45,6 +46,23 @@ def test_reordering_the_arms_reorders_the_scores(drift):
 )
 def test_it_takes_any_environment_or_space(make):
     assert ArmNetwork(make())(torch.rand(38)).shape == (10,)
+
+
+def test_its_compiled_firm_plays_the_games_that_it_played():
+    """In the ranked view, so that both break ties between like arms alike."""
+    envs = vector_env(1, rivals=["greedy"], horizon=200, view="ranked", stride=0.25, drift=0.01)
+    network, shares = opinionated(envs), []
+    for seed in range(20):
+        observations, over = envs.reset(seed=seed)[0], False
+        while not over:
+            observations, _, over, _, infos = envs.step(
+                network(torch.tensor(observations)).argmax(-1).numpy()
+            )
+        shares.append(infos["market_share"].item())
+    firm = from_torch(network, envs)
+    assert isinstance(firm, TrainedFirm) and len(set(shares)) > 3
+    played = [simulate([firm, "greedy"], 1, seed=seed, config=envs.config) for seed in range(20)]
+    assert [result.market_share[0, 0] for result in played] == shares
 
 
 def test_it_learns_under_vmap_as_torchrl_calls_it():

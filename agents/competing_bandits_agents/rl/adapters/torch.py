@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from competing_bandits_agents.rl.adapters import preprocessing
 from competing_bandits_agents.rl.adapters.base import NetworkFirm
-from competing_bandits_agents.rl.adapters.notes import Note, observed_size, required_note
+from competing_bandits_agents.rl.adapters.notes import Note, observed_size, options_in, required_note
 from competing_bandits_agents.rl.adapters.wrappers import market_in
+from competing_bandits_agents.rl.arm_network import ArmNetwork
+from competing_bandits_agents.rl.firm import TrainedFirm
 from competing_bandits_env.checks import check_choice, refusal
 from competing_bandits_env.extras import needs_install
 from competing_bandits_env.market.config import MarketConfig
@@ -37,7 +39,7 @@ def from_torch(
 
     A recurrent network is stepped when it was stepped there: whoever has the customer in a multi-agent
     environment, and only for its own customers in a Gymnasium one. A network that needs more than its own
-    firm's observation is refused.
+    firm's observation is refused. An `ArmNetwork` becomes a compiled `TrainedFirm`.
 
     Args:
         network: A BenchMARL `Experiment`; a TorchRL policy; or a torch module that takes observations of
@@ -69,7 +71,9 @@ def from_torch(
         step = TorchRLStep(own, env, agent, deterministic, market["n_arms"], _precision(own))
     else:
         step = _ModuleStep(own, first_state)
-    firm = TorchFirm(own, market, normalize, deterministic, step)
+    firm: BasePolicy = TorchFirm(own, market, normalize, deterministic, step)
+    if type(own) is ArmNetwork and normalize is False and deterministic:
+        firm = TrainedFirm(own.export(), **options_in(market))
     firm.label = type(network).__name__
     return firm
 
