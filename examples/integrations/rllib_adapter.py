@@ -20,6 +20,22 @@ while not done:
 print("Customers won:", customers)
 assert sum(customers.values()) == 30 and terminated["__all__"] and not truncated["__all__"]
 
+# With a stride a step is many rounds, and a saved state goes on from where it was taken.
+strided = RLlibMarketEnv({"view": "ranked", "stride": 0.25, "reward": "shaped"})
+check_multiagent_environments(strided)
+strided.reset(seed=0)
+state, endings = strided.get_state(), []
+for _ in range(2):
+    strided.set_state(state)
+    steps, shares, done = 0, dict.fromkeys(observations, 0.0), False
+    while not done:
+        _, rewards, terminated, _, _ = strided.step(dict.fromkeys(shares, 0))
+        steps, shares = steps + 1, {firm: shares[firm] + rewards[firm] for firm in shares}
+        done = terminated["__all__"]
+    endings.append((steps, shares))
+print("Steps and market shares:", endings[0])
+assert endings[0] == endings[1] and steps < 500 and abs(sum(shares.values()) - 1) < 1e-9
+
 # To train, call config.build_algo().train(), which starts Ray.
 config = PPOConfig().environment(RLlibMarketEnv, env_config=settings)
 config.multi_agent(policies={"shared"}, policy_mapping_fn=lambda *args, **kwargs: "shared")

@@ -80,6 +80,36 @@ def test_an_experiment_becomes_the_firms_that_it_trained(algorithm, model, group
     assert (pulls > 0).sum(axis=2).max() > 1
 
 
+@pytest.mark.parametrize(("model", "view"), [(MlpConfig, "ranked"), (GruConfig, "raw")])
+def test_an_experiment_with_the_options_is_evaluated_on_whole_games_and_plays_them_as_firms(
+    model, view, tmp_path
+):
+    market = SHORT | {"choice": "softmax", "choice_temperature": 0.5}
+    task = MarketTask(view=view, stride=0.5, reward="shaped", **market)
+    run, ends = experiment(task, tmp_path, model=model), Callback()
+    ends.on_evaluation_end = lambda rollouts: evaluated.extend(
+        each["next", "done"].any() for each in rollouts
+    )
+    evaluated = []
+    run.callbacks.append(ends)
+    run.run()
+    assert len(evaluated) == 20 and all(evaluated)
+
+    for weights in run.policy.parameters():
+        weights.data.normal_(std=0.3)
+    firms = [from_torch(run, agent=agent) for agent in ("firm_0", "firm_1")]
+    run.test_env.set_seed(0)
+    with torch.no_grad(), set_exploration_type(ExplorationType.DETERMINISTIC):
+        steps = run.test_env.rollout(run.max_steps, run.policy, break_when_any_done=False)["next"]
+    lengths = steps["done"][..., 0].int().argmax(1) + 1
+    returns = [
+        each[:length, :, 0].sum(0) for each, length in zip(steps["firm", "reward"], lengths, strict=True)
+    ]
+    seeds = run.test_env.markets.np_random_seed + np.arange(10)
+    shares = np.array([simulate(firms, 1, seed=at, **market).market_share[0] for at in seeds])
+    assert np.array(returns) == pytest.approx(shares, abs=1e-5) and lengths.max() < run.max_steps
+
+
 class Games(Callback):
     """Keeps the means of the games that were trained and evaluated on."""
 

@@ -16,6 +16,13 @@ from competing_bandits_env.envs.vector import VectorMarketEnv
 from competing_bandits_env.market.limits import MAX_ENVS
 
 
+class _Follower(TrainedFirm):
+    """A compiled rival. Its weights follow the model's, so a saved state does not know it by them."""
+
+    def made_of(self) -> list[Any]:
+        return [_Follower, *self.options.items()]
+
+
 class SelfPlayVecEnv(MarketVecEnv):
     """Slot `m * n_firms + f` is firm `f` of market `m`, and each of its steps is a customer that it serves.
 
@@ -47,7 +54,11 @@ class SelfPlayVecEnv(MarketVecEnv):
         `normalize` is as for `from_sb3`. A loaded model needs none, since it goes on to learn here.
         """
         normalize = preprocessing(model.get_env(), normalize)
-        self._model, self._rival = model, from_sb3(model, env=self, normalize=normalize)
+        rival = from_sb3(model, env=self, normalize=normalize)
+        if isinstance(rival, TrainedFirm):
+            label, rival = rival.label, _Follower(rival.weights, **rival.options)
+            rival.label = label
+        self._model, self._rival = model, rival
         old, settings = self.envs, self.envs._arguments()
         del settings["rivals"]
         self.envs = self._markets(self._rival, settings)
@@ -74,7 +85,10 @@ class SelfPlayVecEnv(MarketVecEnv):
 
     def set_state(self, state: bytes) -> NDArray[np.float32]:
         self._follow_model()
-        return super().set_state(state)
+        observations = super().set_state(state)
+        if isinstance(self._rival, TrainedFirm):  # its memories were worked out with the weights of that time
+            self.envs.games.refresh_policies()
+        return observations
 
     def advance(self) -> tuple[Any, Any]:
         self._follow_model()
