@@ -55,6 +55,12 @@ def tianshou(session: nox.Session) -> None:
 
 
 @nox.session
+def agilerl(session: nox.Session) -> None:
+    session.install(TORCH, ".", "agilerl==2.58.0", "peft")
+    run_examples(session, "agilerl_ippo", "epymarl_market")
+
+
+@nox.session
 def rllib(session: nox.Session) -> None:
     session.install(TORCH, ".", "ray[rllib]==2.61.0")
     session.env["RAY_ENABLE_AUTO_CONNECT"] = "0"  # the example is in-process, and must never start Ray

@@ -2,6 +2,7 @@
 
 from competing_bandits_env import competing_bandits_v0
 from competing_bandits_env.envs.registration import register_environments
+from competing_bandits_env.experiments.agent import Agent
 from competing_bandits_env.experiments.payoffs.round_robin import family_equilibria, tournament
 from competing_bandits_env.experiments.result import Result
 from competing_bandits_env.experiments.scores import BenchmarkResult
@@ -20,8 +21,10 @@ from competing_bandits_env.policy import (
     index_policy,
     make_policy,
 )
+from competing_bandits_env.scenarios import Scenario
 
 __all__ = [
+    "Agent",
     "BatchPolicy",
     "BenchmarkResult",
     "Interrupted",
@@ -29,6 +32,7 @@ __all__ = [
     "Player",
     "Policy",
     "Result",
+    "Scenario",
     "arm_counts",
     "batched",
     "benchmark",

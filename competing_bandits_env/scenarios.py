@@ -10,11 +10,18 @@ SUITE_VERSION = 1
 
 
 class Scenario(NamedTuple):
-    """A market in which the firm under test is `firm_0`, and every other firm plays `rival`."""
+    """A market in which the firm under test is `firm_0`, and every other firm plays `rival`.
+
+    `Scenario("FiveArms", "ucb", {"n_arms": 5})` is one of your own, for `benchmark(scenarios=...)`.
+
+    Attributes:
+        rival: Anything that `make_policy` accepts.
+        settings: Any of `MarketConfig`'s.
+    """
 
     name: str
-    rival: str
-    settings: Mapping[str, Any]
+    rival: Any
+    settings: Mapping[str, Any] = {}
     observation: str = "private"
 
     @property
@@ -22,8 +29,13 @@ class Scenario(NamedTuple):
         return f"CompetingBandits-{self.name}-v0"
 
     @property
-    def rivals(self) -> list[str]:
+    def rivals(self) -> list[Any]:
         return [self.rival] * (MarketConfig(**self.settings).n_firms - 1)
+
+    @property
+    def hides_rivals(self) -> bool:
+        # The strategy suite has public scenarios, and what sets its other one apart is that it is not.
+        return self in STRATEGY_SCENARIOS and self.observation != "public"
 
     def arguments(self, all_learn: bool, given: Mapping[str, Any]) -> dict[str, Any]:
         """An environment's keywords for this scenario, under those that were `given`."""

@@ -31,7 +31,7 @@ CHAPTERS = {
     "Experiments": {
         ENV: [
             *("simulate", "Result", "Interrupted", "tournament", "family_equilibria", "sweep"),
-            *("benchmark", "BenchmarkResult"),
+            *("benchmark", "BenchmarkResult", "Agent", "Scenario"),
         ],
         f"{ENV}.experiments.result": ["Trajectories"],
         f"{ENV}.experiments.intervals": ["Interval"],

@@ -7,19 +7,17 @@ from typing import Any
 from pages import fill, table
 
 from competing_bandits_agents.rl import train
-from competing_bandits_agents.rl.classics import rank_classics
-from competing_bandits_env import MarketConfig, benchmark
-from competing_bandits_env.experiments.matchup import Matchup
-from competing_bandits_env.policy.pools import make_pool
+from competing_bandits_env import benchmark
+from competing_bandits_env.experiments.anchors import ANCHORS
 from competing_bandits_env.scenarios import SUITES
 
-N_GAMES, TUNING_STEPS, TRAINING_STEPS = 20_000, 150_000, 600_000
+N_GAMES, TRAINING_STEPS = 20_000, 600_000
 ENTRIES = {
     "paper": [
         *("oracle", "generalist", "ppo_heavy_tail", "ppo_uniform", "ppo_needle_in_haystack"),
-        *("bayes_index(c=1.5)", "greedy", "epsilon_greedy", "thompson", "random"),
+        *("bayes_index(c=1.5)", "greedy", "epsilon_greedy", "thompson", "one_arm", "random"),
     ],
-    "strategy": ["oracle", "generalist", "discounted_index", "greedy", "random"],
+    "strategy": ["oracle", "generalist", "discounted_index", "greedy", "one_arm", "random"],
 }
 TUNED, TRAINED = "The classic tuned for each scenario", "A firm trained for each scenario"
 
@@ -31,10 +29,8 @@ def main(suite: str, runs: Path) -> None:
             "default": "drift_specialist",
             "Drift": "generalist",
         }
-    entries[TUNED] = {}
+    entries[TUNED] = {scenario.name: ANCHORS[scenario.name].classic for scenario in SUITES[suite]}
     for name, rival, settings, observation in SUITES[suite]:
-        matchup = Matchup(MarketConfig(**settings), make_pool(rival))
-        entries[TUNED][name] = rank_classics(matchup, TUNING_STEPS, seed=0)[0].label
         if suite == "strategy":
             firm = train(
                 runs / name,
@@ -47,7 +43,8 @@ def main(suite: str, runs: Path) -> None:
             entries.setdefault(TRAINED, {})[name] = firm
     results = {label: benchmark(firm, N_GAMES, suite=suite) for label, firm in entries.items()}
     rows = [
-        [label, f"**{result.score.share:.3f}**", *(f"{row.share:.3f}" for row in result.scenarios)]
+        [label, f"**{result.score.share:.3f}**", f"{result.score.normalised:z.2f}"]
+        + [f"{row.share:.3f}" for row in result.scenarios]
         for label, result in sorted(results.items(), key=lambda item: -item[1].score.share)
     ]
     names = list(entries[TUNED])
@@ -60,7 +57,7 @@ def main(suite: str, runs: Path) -> None:
     ]
     gain = "Gain of the trained firm" if learned == TRAINED else f"Gain of {learned}"
     parts = [
-        table(" | ".join(["Entry", "Score", *names]), rows),
+        table(" | ".join(["Entry", "Score", "Normalised", *names]), rows),
         table(f"Scenario | Tuned classic | {gain}", details),
     ]
     fill("benchmark.md", **{suite: "\n".join(parts)})

@@ -26,6 +26,7 @@ EXAMPLES = [
     *(ROOT / "examples").glob("*.py"),
     *(ROOT / "examples" / "integrations").glob("sb3*.py"),
     ROOT / "examples" / "integrations" / "torchrl_ippo.py",
+    ROOT / "examples" / "integrations" / "epymarl_market.py",
 ]
 
 

@@ -5,14 +5,15 @@ import itertools
 import re
 from pathlib import Path
 
-from competing_bandits_env.checks import check_choice
 from competing_bandits_env.cli.options import POLICY_HELP, literal
 from competing_bandits_env.cli.outputs import check_output, check_picture, signature
 from competing_bandits_env.experiments.scores import BenchmarkResult
 from competing_bandits_env.experiments.suite import benchmark
+from competing_bandits_env.experiments.tasks import choose_tasks
 from competing_bandits_env.scenarios import SUITE_VERSION, SUITES
 
 _SUFFIXES = (".json", ".png")
+_OPTIONS = ("suite", "scenarios", "rivals", "seeds", "label", "workers")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"The firm to score: {POLICY_HELP}. {{scenario}} and {{seed}} are filled in, "
         "and SCENARIO=FIRM gives one scenario a firm of its own.",
     )
-    parser.add_argument("--suite", default="paper", help=f"{' or '.join(SUITES)}. Default: paper.")
+    parser.add_argument("--suite", help=f"{' or '.join(SUITES)}. Default: paper.")
+    parser.add_argument("--scenarios", nargs="+", metavar="NAME", help="Any scenarios, in place of a suite.")
+    parser.add_argument(
+        "--rivals", nargs="+", metavar="POLICY", help="Each in turn takes the place of a scenario's rival."
+    )
     parser.add_argument(
         "--n-games", "--games", type=literal, default=2000, metavar="N", help="Default: 2000."
     )
@@ -73,14 +78,15 @@ def _checked_files(name: str, against: str | None) -> tuple[Path, Path]:
 def run(arguments: argparse.Namespace) -> None:
     from competing_bandits_env.experiments.plotting import save_figure
 
-    check_choice("suite", arguments.suite, SUITES)
+    suite, _ = choose_tasks(arguments.suite, arguments.scenarios, arguments.rivals)
     other = None if arguments.against is None else BenchmarkResult.load(arguments.against)
     if other:
-        other.shared_seeds(arguments.suite, arguments.seeds)
+        other.shared_seeds(suite, arguments.seeds)
     name = arguments.out and arguments.out.removesuffix(".json")
     _checked_files(name or _unused_name(""), arguments.against)
-    print(f"Market share on the {arguments.suite} suite, version {SUITE_VERSION}, with 95% intervals:")
-    options = {name: getattr(arguments, name) for name in ("suite", "seeds", "label", "workers")}
+    print(f"Market share on the {suite} suite, version {SUITE_VERSION}, with 95% intervals.")
+    print("A normalised score is 0 for always pulling one arm, and 1 for the tuned classic.")
+    options = {name: getattr(arguments, name) for name in _OPTIONS}
     result = benchmark(_by_scenario(arguments.firms), arguments.n_games, on_scenario=print, **options)
     print(*str(result).splitlines()[len(result.scenarios) :], sep="\n")
     scores, picture = _checked_files(name or _unused_name(result.firm), arguments.against)

@@ -18,8 +18,9 @@ from competing_bandits_env.market.trace import trace_bytes
 from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.registry import make_policies
 from competing_bandits_env.policy.replay import Replay
+from competing_bandits_env.scenarios import find_scenario
 
-_ARGUMENTS = ("n_games", "seed", "workers", "trajectories", "details", "config")
+_ARGUMENTS = ("n_games", "seed", "workers", "trajectories", "details", "config", "scenario")
 
 
 class Interrupted(KeyboardInterrupt):
@@ -39,6 +40,7 @@ def simulate(
     trajectories: bool | int = False,
     details: bool = False,
     config: MarketConfig | None = None,
+    scenario: str | None = None,
     **settings: Any,
 ) -> Result:
     """Play `n_games` games between policies.
@@ -55,6 +57,8 @@ def simulate(
         trajectories: True keeps the course of every game, and a number keeps one point in that many rounds.
         details: Whether to keep each game's true means, and each firm's pulls and rewards for each arm.
         config: Settings to start from.
+        scenario: The name of a scenario whose settings to start from. Its rival plays any firms that are left
+            out, so one policy is enough.
         **settings: Any of `MarketConfig`'s.
 
     Raises:
@@ -62,6 +66,12 @@ def simulate(
     """
     check_names("setting", settings, (*SETTINGS, *_ARGUMENTS))
     policies = make_policies("firms", firms)
+    if scenario is not None:
+        start = find_scenario(scenario).arguments(False, settings | {"config": config})
+        config, policies = (
+            start["config"],
+            policies + list(map(make_policy, start["rivals"][len(policies) - 1 :])),
+        )
     config = resolve_config(config, settings, len(policies))
     n_games = check_count("n_games", n_games, 1, limits.MAX_GAMES)
     every = int(trajectories) if isinstance(trajectories, bool | np.bool_) else trajectories
