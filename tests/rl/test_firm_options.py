@@ -16,6 +16,7 @@ from torch import nn
 from torchrl.modules import MultiAgentMLP, QValueModule
 
 from competing_bandits_agents.rl import (
+    ArmNetwork,
     EquivariantPolicy,
     MarketVecEnv,
     MultiAgentVecEnv,
@@ -175,6 +176,20 @@ def test_a_torch_module_plays_as_it_was_trained(settings, n_learners, is_recurre
         )
         return logits.argmax(1).tolist(), state
 
+    assert_plays_as_trained(from_torch(network, env), act, settings, n_learners)
+
+
+@pytest.mark.parametrize("n_learners", [0, 2])
+@torch.no_grad()
+def test_an_arm_network_is_compiled_with_its_options(n_learners):
+    settings = MARKETS["public drift"] | {"view": "ranked", "stride": 0.3}
+    env = make_env(settings, n_learners)
+    network = scrambled(ArmNetwork(env))
+
+    def act(seen, infos, state):
+        return network(torch.tensor(seen)).argmax(1).tolist(), None
+
+    assert isinstance(from_torch(network, env), TrainedFirm)
     assert_plays_as_trained(from_torch(network, env), act, settings, n_learners)
 
 

@@ -99,6 +99,19 @@ def test_sb3_goes_on_from_a_state_through_its_wrappers(make):
         make(2, **RANKED | {"stride": 0.5}).set_state(state)
 
 
+def test_sb3_resumes_its_learning_in_mid_game(tmp_path):
+    env, other = (MultiAgentVecEnv(2, **RANKED) for _ in range(2))
+    model = PPO("MlpPolicy", env, n_steps=8, batch_size=32, seed=0).learn(32)
+    model.save(tmp_path / "model")
+    loaded = PPO.load(tmp_path / "model", other, force_reset=False)
+    other.set_state(env.get_state())
+    for each in (model, loaded):
+        torch.manual_seed(1)
+        np.random.seed(1)
+        each.learn(160, reset_num_timesteps=False)
+    assert other.get_state() == env.get_state() and other.games_played
+
+
 @pytest.mark.parametrize("policy", ["MlpPolicy", EquivariantPolicy])
 def test_self_play_takes_a_state_back_after_its_model_has_learned(policy):
     env = SelfPlayVecEnv(2, **RANKED)
