@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 #: `scripts/anchors.py` writes it. A change to it needs a new version of the suites.
@@ -29,5 +30,5 @@ def normalise(share: Any, names: Sequence[str]) -> Any:
     """
     if any(name not in ANCHORS for name in names):
         return None
-    floor, top = (sum(ANCHORS[name][end] for name in names) / len(names) for end in range(2))
+    floor, top = fmean(ANCHORS[name].floor for name in names), fmean(ANCHORS[name].top for name in names)
     return (share - floor) / (top - floor)
