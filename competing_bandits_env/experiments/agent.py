@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from competing_bandits_env.checks import is_list, refusal
 from competing_bandits_env.market.config import MarketConfig
+from competing_bandits_env.policy import make_policy
 from competing_bandits_env.policy.fingerprint import describe_market
-from competing_bandits_env.policy.registry import make_policies
 from competing_bandits_env.scenarios import Scenario
 
 
@@ -73,7 +73,7 @@ def play_agent(agent: Agent, scenario: Scenario, seed: int, n_games: int) -> NDA
 @contextlib.contextmanager
 def _opened(agent: Agent, scenario: Scenario) -> Iterator[tuple[Any, list[Any]]]:
     """The agent's environment for a scenario, and this package's own within it."""
-    rivals = make_policies("rivals", scenario.rivals)
+    rivals = list(map(make_policy, scenario.rivals))
     env = agent.make_env(rivals=rivals, **scenario.settings)
     markets = _markets_in(env)
     if sum(market.games.n_slots for market in markets) != getattr(env, "num_envs", None):

@@ -1,6 +1,6 @@
 """Which markets a benchmark plays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from competing_bandits_env.checks import blaming, check_choice, is_list, refusal
@@ -52,6 +52,8 @@ def _checked_scenarios(scenarios: Any) -> list[Scenario]:
     for scenario in found:
         if not isinstance(scenario.name, str):
             raise refusal("A scenario's name", scenario.name, "text")
+        if not isinstance(scenario.settings, Mapping):
+            raise refusal(f"The settings of {scenario.name}", scenario.settings, "a dictionary")
         if ALL_SCENARIOS.get(scenario.name, scenario) != scenario:
             raise ValueError(
                 f"{scenario.name} names one of the package's scenarios. Give yours another name."

@@ -13,7 +13,11 @@ from competing_bandits_env.market.steps import StepOptions
 ID = "CompetingBandits-v0"
 LATE = Scenario("Late", "thompson", {"horizon": 60, "head_start": 20, "incumbent": 1, "warm_start": 0})
 THREE = Scenario("Three", "ucb", {"horizon": 40, "n_firms": 3, "choice": "softmax"})
-GAMES = {"n_games": 23, "scenarios": ["Short", LATE, THREE], "seeds": [0, 4]}
+GAMES = {
+    "n_games": 23,
+    "scenarios": ["Short", LATE, THREE, Scenario("Alone", "ucb", {"horizon": 5, "n_firms": 1})],
+    "seeds": [0, 4],
+}
 
 
 def markets(num_envs=5, **options):

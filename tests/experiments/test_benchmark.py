@@ -171,6 +171,7 @@ def test_simulate_starts_from_a_scenario():
     assert shares(["ucb", "ts", "deg"], scenario="Short", n_arms=4) == shares(
         ["ucb", "ts", "deg"], horizon=30, n_arms=4
     )
+    assert shares(["ucb"], scenario=Scenario("Mine", "ts", {"n_arms": 2})) == shares(["ucb", "ts"], n_arms=2)
     three = ALL_SCENARIOS["Drift-ThreeFirms"]
     assert shares(["ucb", "ts"], scenario=three.name) == shares(["ucb", "ts", three.rival], **three.settings)
     with pytest.raises(ValueError, match="Keep one"):
@@ -194,6 +195,7 @@ def test_simulate_starts_from_a_scenario():
         ("greedy", {"scenarios": [Scenario("Short", "ucb")]}, "another name"),
         ("greedy", {"scenarios": [Scenario("Mine", "ucb", {"horizn": 9})]}, "Did you mean 'horizon'"),
         ("greedy", {"scenarios": [Scenario("Mine", "ubc")]}, "Mine: .*ubc"),
+        ("greedy", {"scenarios": [Scenario("Mine", "ucb", None)]}, "settings of Mine must be a dictionary"),
         ("greedy", {"rivals": "ucb"}, "rivals must be a list"),
     ],
 )

@@ -2,6 +2,7 @@ import functools
 
 import numpy as np
 import pytest
+import torch
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
@@ -19,6 +20,8 @@ GAMES = {"n_games": 30, "scenarios": ["Short"]}
 def test_a_model_scores_alike_as_an_agent_and_as_a_firm(algorithm, policy, view):
     make_env = functools.partial(MarketVecEnv, 4, view=view, stride=0.25)
     model = algorithm(policy, make_env(), seed=0)
+    for weights in model.policy.parameters():  # a new network barely heeds its inputs or its memory
+        torch.nn.init.normal_(weights, std=0.5)
     agent = Agent(functools.partial(model.predict, deterministic=True), make_env)
     np.testing.assert_array_equal(benchmark(agent, **GAMES).shares, benchmark(model, **GAMES).shares)
 

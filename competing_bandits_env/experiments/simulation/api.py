@@ -18,7 +18,7 @@ from competing_bandits_env.market.trace import trace_bytes
 from competing_bandits_env.policy import BasePolicy, PolicyLike, make_policy
 from competing_bandits_env.policy.registry import make_policies
 from competing_bandits_env.policy.replay import Replay
-from competing_bandits_env.scenarios import find_scenario
+from competing_bandits_env.scenarios import Scenario, find_scenario
 
 _ARGUMENTS = ("n_games", "seed", "workers", "trajectories", "details", "config", "scenario")
 
@@ -40,7 +40,7 @@ def simulate(
     trajectories: bool | int = False,
     details: bool = False,
     config: MarketConfig | None = None,
-    scenario: str | None = None,
+    scenario: str | Scenario | None = None,
     **settings: Any,
 ) -> Result:
     """Play `n_games` games between policies.
@@ -57,8 +57,8 @@ def simulate(
         trajectories: True keeps the course of every game, and a number keeps one point in that many rounds.
         details: Whether to keep each game's true means, and each firm's pulls and rewards for each arm.
         config: Settings to start from.
-        scenario: The name of a scenario whose settings to start from. Its rival plays any firms that are left
-            out, so one policy is enough.
+        scenario: A scenario, or its name, whose settings to start from. Its rival plays any firms that are
+            left out, so one policy is enough.
         **settings: Any of `MarketConfig`'s.
 
     Raises:
@@ -67,7 +67,8 @@ def simulate(
     check_names("setting", settings, (*SETTINGS, *_ARGUMENTS))
     policies = make_policies("firms", firms)
     if scenario is not None:
-        start = find_scenario(scenario).arguments(False, settings | {"config": config})
+        found = scenario if isinstance(scenario, Scenario) else find_scenario(scenario)
+        start = found.arguments(False, settings | {"config": config})
         config, policies = (
             start["config"],
             policies + list(map(make_policy, start["rivals"][len(policies) - 1 :])),
