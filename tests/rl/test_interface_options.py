@@ -117,12 +117,13 @@ def test_self_play_takes_a_state_back_after_its_model_has_learned(policy):
     env = SelfPlayVecEnv(2, **RANKED)
     with pytest.raises(RuntimeError, match=r"call env\.share"):
         env.set_state(b"")
-    env.share(model := PPO(policy, env, n_steps=16, batch_size=32, learning_rate=0.1, seed=0))
+    env.share(model := PPO(policy, env, n_steps=16, batch_size=32, seed=0))
     seen = started(env)[1]
     for _ in range(9):
         seen = env.step(action(seen))[0]
     state = env.get_state()
-    model.learn(64)
+    for weights in model.learn(64).policy.parameters():
+        weights.data.neg_()  # so that nothing which the old weights worked out is still right
     np.testing.assert_equal(env.set_state(state), seen)
 
     unbroken = SelfPlayVecEnv(2, **RANKED)
