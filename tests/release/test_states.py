@@ -17,12 +17,13 @@ from competing_bandits_env.policy.saved_states import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored-states")
 RIVALS = ["greedy", "thompson", "ucb", "generalist", "ppo_uniform"]
+EVEN = {"choice": "hardmax_random", "choice_epsilon": 0.9}  # so that every rival keeps playing
 EXTRAS = {"head_start": 5, "entry": (0, 3, 0), "drift": 0.02, "data_sharing": 0.3, "externality": 1.0}
 EXTRAS |= {"reputation": "discounted", "choice": "softmax", "choice_temperature": 0.3, "render_mode": "ansi"}
 OPTIONS = {"view": "ranked", "stride": 0.2, "reward": "shaped", "observation": "public"}
 ENVS = {
     "rivals": lambda: gymnasium.make_vec(
-        "competing_bandits_env:CompetingBandits-v0", 2, rivals=RIVALS, horizon=300, choice="hardmax_random"
+        "competing_bandits_env:CompetingBandits-v0", 3, rivals=RIVALS, horizon=900, **EVEN
     ),
     "options": lambda: competing_bandits_v0.vector_env(2, ["thompson"], horizon=90, **EXTRAS, **OPTIONS),
 }

@@ -114,7 +114,7 @@ def test_sb3_resumes_its_learning_in_mid_game(tmp_path):
 
 @pytest.mark.parametrize("policy", ["MlpPolicy", EquivariantPolicy])
 def test_self_play_takes_a_state_back_after_its_model_has_learned(policy):
-    env = SelfPlayVecEnv(2, **RANKED)
+    env = SelfPlayVecEnv(8, **RANKED)
     with pytest.raises(RuntimeError, match=r"call env\.share"):
         env.set_state(b"")
     env.share(model := PPO(policy, env, n_steps=16, batch_size=32, seed=0))
@@ -126,7 +126,7 @@ def test_self_play_takes_a_state_back_after_its_model_has_learned(policy):
         weights.data.neg_()  # so that nothing which the old weights worked out is still right
     np.testing.assert_equal(env.set_state(state), seen)
 
-    unbroken = SelfPlayVecEnv(2, **RANKED)
+    unbroken = SelfPlayVecEnv(8, **RANKED)
     unbroken.share(twin := PPO(policy, unbroken, seed=0))
     seen = started(unbroken)[1]
     for _ in range(9):
