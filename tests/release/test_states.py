@@ -69,7 +69,16 @@ def test_a_record_has_the_layout_of_its_format_version():
 def test_a_stored_state_goes_on_as_an_unbroken_game_does(name):
     envs = ENVS[name]()
     envs.set_state((STORED / f"1-{name}.bin").read_bytes())
-    np.testing.assert_allclose(play(envs, 200), play(in_mid_game(name), 200), rtol=1e-6, atol=1e-7)
+    unbroken = in_mid_game(name)
+    # Another processor may round the floats of either width differently.
+    records = [each.games.records.data for each in (envs, unbroken)]
+    with np.errstate(all="ignore"):
+        as_doubles, as_floats = (
+            np.isclose(*(each.view(kind).ravel() for each in records), 1e-5, 0, equal_nan=True)
+            for kind in (np.float64, np.float32)
+        )
+    assert (as_doubles | as_floats.reshape(-1, 2).all(axis=1)).all()
+    np.testing.assert_allclose(play(envs, 200), play(unbroken, 200), rtol=1e-6, atol=1e-7)
 
 
 def record():
