@@ -52,6 +52,7 @@ names_extra studies tournament thompson greedy
 names_extra studies benchmark greedy
 names_extra studies reproduce
 try_extra render
+try_extra jax
 try_extra torchrl torch==2.13.0  # the CPU build
 pip install --quiet --no-compile "$wheel[studies]"  # kept, since the extras below include it
 try_extra studies

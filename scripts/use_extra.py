@@ -77,5 +77,18 @@ def torchrl() -> None:
     print(simulate([from_torch(policy, env), "greedy"], 10, horizon=30))
 
 
+def jax() -> None:
+    import jax
+
+    from competing_bandits_agents.rl import from_jax
+    from competing_bandits_env.envs.jax import GymnaxMarket, JaxMARLMarket
+
+    key, alone, together = jax.random.key(0), GymnaxMarket(horizon=30), JaxMARLMarket(horizon=30)
+    assert alone.step(key, alone.reset(key)[1], 3)[-1]["last_arm"] == 3
+    infos = together.step(key, together.reset(key)[1], {"firm_0": 0, "firm_1": 1})[-1]
+    assert infos["last_arm"].tolist() == [0, 1]
+    print(simulate([from_jax(lambda seen: seen[:30:3], alone), "greedy"], 10, horizon=30))
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]]()

@@ -23,7 +23,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 EXAMPLES = [
-    *(ROOT / "examples").glob("*.py"),
+    *(path for path in (ROOT / "examples").glob("*.py") if "jax" not in path.name),  # see test_jax_firms.py
     *(ROOT / "examples" / "integrations").glob("sb3*.py"),
     ROOT / "examples" / "integrations" / "torchrl_ippo.py",
     ROOT / "examples" / "integrations" / "epymarl_market.py",
@@ -34,6 +34,8 @@ EXAMPLES = [
     "page", [page for page in PAGES if "```" in page.read_text(encoding="utf-8")], ids=lambda page: page.name
 )
 def test_code_blocks(page, tmp_path):
+    if page.name == "jax.md":
+        pytest.importorskip("jaxmarl")
     steps = ["import pathlib, subprocess"]
     blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
     assert 2 * len(blocks) == page.read_text(encoding="utf-8").count("```")

@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from competing_bandits_agents.rl.adapters.jax import from_jax
     from competing_bandits_agents.rl.adapters.sb3 import from_sb3
     from competing_bandits_agents.rl.adapters.torch import from_torch
     from competing_bandits_agents.rl.arm_network import ArmNetwork
@@ -26,6 +27,7 @@ __all__ = [
     "SelfPlayVecEnv",
     "TrainedFirm",
     "exploitability",
+    "from_jax",
     "from_sb3",
     "from_torch",
     "load_firm",
@@ -38,6 +40,7 @@ _MODULES = {
     "EquivariantPolicy": f"{__name__}.network",
     "MarketVecEnv": "competing_bandits_env.envs.sb3",
     "MultiAgentVecEnv": "competing_bandits_env.envs.sb3",
+    "from_jax": f"{__name__}.adapters.jax",
     "from_torch": f"{__name__}.adapters.torch",
     "SelfPlayVecEnv": f"{__name__}.self_play",
     "TrainedFirm": f"{__name__}.firm",

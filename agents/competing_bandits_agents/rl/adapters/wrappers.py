@@ -28,6 +28,8 @@ _HARMLESS = {
         *("DummyVecEnv", "SubprocVecEnv", "Monitor", "VecMonitor", "VecCheckNan", "VecVideoRecorder"),
         "VecNormalize",  # a firm applies its scaling
     },
+    "gymnax": {"LogWrapper", "FlattenObservationWrapper", "LegacyStepAPIWrapper"},
+    "jaxmarl": {"LogWrapper"},
     "supersuit": {"SB3VecEnvWrapper", "ConcatVecEnv", "MarkovVectorEnv", "aec_reward_lambda"},
     "torchrl": {"TransformedEnv", "SerialEnv", "GymWrapper", "PettingZooWrapper", "GymEnv", "PettingZooEnv"},
 }
