@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from competing_bandits_agents.rl.adapters.notes import note_of, observed_size
+from competing_bandits_agents.rl.notes import note_of, observed_size
 from competing_bandits_env.checks import refusal
 from competing_bandits_env.extras import needs_install
 from competing_bandits_env.market.observation import N_ARM_FEATURES, N_DRIFT_FEATURES, N_OWN_FEATURES

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_agents.rl.adapters.notes import Note, input_columns, layout_in, options_in
 from competing_bandits_agents.rl.adapters.preprocessing import preprocess
 from competing_bandits_agents.rl.forward import check_features
+from competing_bandits_agents.rl.notes import Note, input_columns, layout_in, options_in
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.market.steps import StepOptions
 from competing_bandits_env.policy import BatchPolicy, FirmsView

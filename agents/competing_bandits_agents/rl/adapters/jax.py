@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from competing_bandits_agents.rl.adapters import preprocessing
 from competing_bandits_agents.rl.adapters.base import NetworkFirm
-from competing_bandits_agents.rl.adapters.notes import Note, observed_size, required_note
+from competing_bandits_agents.rl.notes import Note, observed_size, required_note
 from competing_bandits_env.checks import refusal
 from competing_bandits_env.extras import needs_extra
 from competing_bandits_env.market.config import MarketConfig

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from competing_bandits_agents.rl.adapters.copying import copy_with_variables
-from competing_bandits_agents.rl.adapters.wrappers import action_wrappers, layers, unknown_wrappers
+from competing_bandits_agents.rl.wrappers import action_wrappers, layers, unknown_wrappers
 from competing_bandits_env.checks import refusal
 
 HOW_TO_SAY = (

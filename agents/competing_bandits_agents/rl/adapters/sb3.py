@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_agents.rl.adapters import notes, preprocessing
+from competing_bandits_agents.rl import notes
+from competing_bandits_agents.rl.adapters import preprocessing
 from competing_bandits_agents.rl.adapters.base import NetworkFirm
-from competing_bandits_agents.rl.adapters.notes import Note, observed_size
 from competing_bandits_agents.rl.firm import TrainedFirm
 from competing_bandits_agents.rl.network import EquivariantPolicy
+from competing_bandits_agents.rl.notes import Note, observed_size
 from competing_bandits_env.checks import refusal
 from competing_bandits_env.market.config import MarketConfig
 from competing_bandits_env.policy import BasePolicy, FirmsView

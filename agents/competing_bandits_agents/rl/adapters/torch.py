@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from competing_bandits_agents.rl.adapters import preprocessing
 from competing_bandits_agents.rl.adapters.base import NetworkFirm
-from competing_bandits_agents.rl.adapters.notes import Note, observed_size, options_in, required_note
-from competing_bandits_agents.rl.adapters.wrappers import market_in
 from competing_bandits_agents.rl.arm_network import ArmNetwork
 from competing_bandits_agents.rl.firm import TrainedFirm
+from competing_bandits_agents.rl.notes import Note, observed_size, options_in, required_note
+from competing_bandits_agents.rl.wrappers import market_in
 from competing_bandits_env.checks import check_choice, refusal
 from competing_bandits_env.extras import needs_install
 from competing_bandits_env.market.config import MarketConfig

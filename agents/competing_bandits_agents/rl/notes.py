@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from competing_bandits_agents.rl.adapters.wrappers import market_in
 from competing_bandits_agents.rl.forward import check_known
+from competing_bandits_agents.rl.wrappers import market_in
 from competing_bandits_env.checks import refusal
 from competing_bandits_env.market.observation import Layout
 
