@@ -129,11 +129,11 @@ def test_reordering_the_arms_reorders_the_logits():
 
 
 def test_the_pooling_gradient_is_torchs():
-    from competing_bandits_agents.rl.arm_network import _MaxOverArms
+    from competing_bandits_agents.rl.arm_network import MaxOverArms
 
     values, weights = torch.randint(3, (6, 4, 5)).float().requires_grad_(), torch.rand(4, 5)
     ours, theirs = (
-        torch.autograd.grad(top, values, weights)[0] for top in (_MaxOverArms.apply(values), values.amax(0))
+        torch.autograd.grad(top, values, weights)[0] for top in (MaxOverArms.apply(values), values.amax(0))
     )
     assert torch.allclose(ours, theirs)
 

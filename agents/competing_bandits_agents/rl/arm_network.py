@@ -25,7 +25,7 @@ def stretched(features: Tensor) -> Tensor:
     return (features - _CENTRE) * _STRETCH
 
 
-class _MaxOverArms(torch.autograd.Function):
+class MaxOverArms(torch.autograd.Function):
     """`amax` over the first axis. Its own gradient, made of boolean masks, takes several times as long."""
 
     generate_vmap_rule = True
@@ -81,7 +81,7 @@ class Actor(nn.Module):
     def score(self, arms: Tensor, rest: Tensor) -> Tensor:
         """The scores as (arms, batch), from what `split` returns."""
         embeddings = self.embed(self.sense(arms).relu_()).relu_()
-        summary = torch.cat([_MaxOverArms.apply(embeddings), rest[:, : self.n_own] * _STRETCH], 1)
+        summary = torch.cat([MaxOverArms.apply(embeddings), rest[:, : self.n_own] * _STRETCH], 1)
         return (embeddings * self.ask(self.pool(summary).relu_())).sum(2)
 
     def forward(self, observations: Tensor) -> Tensor:

@@ -10,13 +10,13 @@ with needs_extra("train"):
     from stable_baselines3.common.policies import ActorCriticPolicy
     from torch import Tensor, nn
 
-from competing_bandits_agents.rl.arm_network import Actor, stretched
+from competing_bandits_agents.rl.arm_network import Actor, MaxOverArms, stretched
 
 _CRITIC_WIDTH = 64
 
 
 class _Critic(nn.Module):
-    """Averages over the arms twice: evenly, and by the actor's chances, because its next arm matters most."""
+    """Pools the arms twice: the highest is what a firm can offer now, and the mean what it may yet find."""
 
     def __init__(self, n_arm_features: int, n_own_features: int) -> None:
         super().__init__()
@@ -28,9 +28,9 @@ class _Critic(nn.Module):
             nn.ReLU(inplace=True),
         )
 
-    def forward(self, arms: Tensor, own: Tensor, logits: Tensor) -> Tensor:
-        favourite = self.sense((logits.detach().softmax(0).unsqueeze(2) * arms).sum(0)).relu_()
-        return self.judge(torch.cat([favourite, self.sense(arms).relu_().mean(0), own], 1))
+    def forward(self, arms: Tensor, own: Tensor) -> Tensor:
+        sensed = self.sense(arms).relu_()
+        return self.judge(torch.cat([MaxOverArms.apply(sensed), sensed.mean(0), own], 1))
 
 
 class _ActorCritic(nn.Module):
@@ -42,8 +42,7 @@ class _ActorCritic(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         arms, rest = self.actor.split(features)
-        logits = self.actor.score(arms, rest)
-        return logits.T, self.critic(arms, stretched(rest), logits)
+        return self.actor.score(arms, rest).T, self.critic(arms, stretched(rest))
 
     def forward_actor(self, features: Tensor) -> Tensor:
         return self.actor(features)
