@@ -66,6 +66,13 @@ def in_32_bits(value):
     return np.float32(value) if isinstance(value, float) else value
 
 
+@pytest.fixture(scope="module", autouse=True)
+def quick_compiler():
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.fixture(scope="module")
 def env():
     return GymnaxMarket(["greedy"], **SMALL)
@@ -121,12 +128,11 @@ def rollout(env, key, params=None, n_steps=30):
     return jax.lax.scan(step, env.reset(first, params)[1], jax.random.split(others, n_steps))
 
 
-@pytest.mark.parametrize("instance", ["uniform", halves])
-def test_nested_vmap_and_the_route_through_the_host_play_the_games_of_one_key(instance, monkeypatch):
+def test_nested_vmap_and_the_route_through_the_host_play_the_games_of_one_key(monkeypatch):
     def play(env):
         return jax.jit(jax.vmap(jax.vmap(lambda key: rollout(env, key)), in_axes=1, out_axes=1))(keys)
 
-    env, keys = GymnaxMarket(["greedy"], instance=instance, **SMALL), jax.random.split(KEY, (2, 3))
+    env, keys = GymnaxMarket(["greedy"], **MARKETS["ranges"]), jax.random.split(KEY, (2, 3))
     together, alone = play(env), jax.jit(lambda key: rollout(env, key))
     for place in np.ndindex(keys.shape):
         assert_equal(jax.tree.map(lambda each, place=place: each[place], together), alone(keys[place]))
@@ -200,6 +206,7 @@ def test_the_methods_that_the_libraries_build_on():
 
     both = JaxMARLMarket(max_cycles=1, **SMALL)
     (first, state), arms = both.reset(KEY), dict.fromkeys(both.agents, 0)
+    assert both.get_avail_actions(state)["firm_1"].tolist() == [True] * 3
     assert_equal(both.step(jax.random.key(1), state, arms, state)[:2], (first, state))
 
 
@@ -246,6 +253,12 @@ def test_a_damaged_or_foreign_state_is_refused(env, state):
         with pytest.raises(FAILURES, match="This state is damaged, or comes from an environment with other"):
             jax.block_until_ready(env.step(KEY, MarketState(bad), 0))
     assert env.step(KEY, state, 0)[1].time == 2
+
+
+def test_a_state_is_refused_where_the_same_rivals_have_other_numbers():
+    two_policies, one_policy = GymnaxMarket(["thompson"] * 2, **SMALL), GymnaxMarket(n_firms=3, **SMALL)
+    with pytest.raises(FAILURES, match="This state is damaged, or comes from"):
+        jax.block_until_ready(one_policy.step(KEY, two_policies.reset(KEY)[1], 0))
 
 
 def test_slips_are_named_before_anything_runs(env, state):

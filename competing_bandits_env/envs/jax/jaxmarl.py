@@ -53,7 +53,7 @@ class JaxMARLMarket(PureMarket, MultiAgentEnv):
         # JaxMARL's own method would start a game in every step, and throw nearly all of them away.
         return self._move(STEP_OR_START, state, key, actions)
 
-    def step_env(self, key: jax.Array, state: MarketState, actions: Any) -> tuple[Any, ...]:
+    def step_env(self, key: jax.Array, state: Any, actions: Any) -> tuple[Any, ...]:
         """A step with no autoreset. A game that has ended stays so, and pays nothing."""
         return self._move(STEP, state, None, actions)
 
@@ -71,10 +71,11 @@ class JaxMARLMarket(PureMarket, MultiAgentEnv):
     def _by_agent(self, values: jax.Array) -> ByAgent:
         return {agent: values[index] for index, agent in enumerate(self.agents)}
 
-    def get_obs(self, state: MarketState) -> ByAgent:
+    def get_obs(self, state: Any) -> ByAgent:
         return self._by_agent(self._look(state).observations)
 
-    def get_avail_actions(self, state: MarketState) -> ByAgent:
+    @functools.partial(jax.jit, static_argnums=0)
+    def get_avail_actions(self, state: Any) -> ByAgent:
         return {agent: jnp.ones(space.n, bool) for agent, space in self.action_spaces.items()}
 
     @property

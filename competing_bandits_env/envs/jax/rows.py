@@ -149,7 +149,8 @@ class RowPlayer:
         self._games, self._lock, self._record_size = games, threading.Lock(), games.records.layout.size
         self.row_size = -(-(self._record_size + WORD) // _LINE) * _LINE  # in bytes
         games.records.data[:] = 0  # which leaves only the market's description in a saved state
-        self._salt = _salt_for(saved_states.save(games, games.settings["pools"]), self.row_size)
+        numbering = games.settings["pools"]  # a record names its rivals by these numbers
+        self._salt = _salt_for(saved_states.save(games, numbering), self.row_size)
         self._table = games.runner.table.rows.copy()
         self._table["budget"] = 2**62  # Ctrl-C cannot reach into a callback anyway
         self._draws_in_python = any(callable(config.instance) for config in games.configs)

@@ -65,15 +65,20 @@ def _sample(market: Note) -> NDArray[np.float32]:
     return np.random.default_rng(0).random((_SIZES[0], observed_size(market)), np.float32)
 
 
+def _as_in_jax(value: Any) -> NDArray[Any]:
+    """A copy with the type that JAX would give it, which usually has 32 bits."""
+    return np.array(jnp.asarray(value))
+
+
 class _Network:
     """A function for many firms, exported with its weights, so that it never changes and can be pickled."""
 
     def __init__(self, function: Any, seen: NDArray[Any], first_state: Any, n_arms: int) -> None:
         leaves, tree = jax.tree.flatten(first_state)
-        self.first_state = [np.array(jnp.asarray(leaf)) for leaf in leaves]
+        self.first_state = list(map(_as_in_jax, leaves))
 
         def step(seen: jax.Array, *state: jax.Array) -> list[jax.Array]:
-            outputs = function(seen, tree.unflatten(state)) if state else function(seen)
+            outputs = function(seen, jax.tree.unflatten(tree, state)) if state else function(seen)
             scores = outputs[0] if isinstance(outputs, tuple) else outputs
             scores = jnp.asarray(getattr(scores, "logits", scores), float)
             if scores.shape != (n_arms,):
@@ -83,7 +88,7 @@ class _Network:
                 raise ValueError("it must return its logits first, and last a state like first_state")
             return [scores, *new]
 
-        (n_firms,), inputs = jax.export.symbolic_shape("firms"), [jnp.asarray(seen), *self.first_state]
+        (n_firms,), inputs = jax.export.symbolic_shape("firms"), [_as_in_jax(seen), *self.first_state]
         shapes = [jax.ShapeDtypeStruct((n_firms, *each.shape), each.dtype) for each in inputs]
         self._exported = jax.export.export(jax.jit(jax.vmap(step)), platforms=["cpu"])(*shapes).serialize()
 
