@@ -4,12 +4,16 @@ Each firm is tested on 20,000 of the benchmark's games, beside two firms that le
 """
 
 import argparse
+import contextlib
 import functools
 import itertools
+import runpy
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -17,7 +21,7 @@ import torch
 from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from competing_bandits_agents.rl import train
+from competing_bandits_agents.rl import from_torch, train
 from competing_bandits_agents.rl.learner import Learner, markets_for
 from competing_bandits_agents.rl.recipe import DEFAULT_PPO, Recipe
 from competing_bandits_env import MarketConfig, simulate
@@ -37,6 +41,13 @@ def shared(scenarios: Sequence[Scenario], seed: int) -> Any:
     _, rival, settings, _ = scenarios[0]
     with tempfile.TemporaryDirectory() as folder:
         return train(folder, [rival], method="ppo", seed=seed, workers=1, progress=False, **settings)
+
+
+def ippo(scenarios: Sequence[Scenario], seed: int) -> Any:
+    script = str(Path(__file__).parents[1] / "examples" / "ippo.py")
+    with mock.patch("sys.argv", [script, "--seed", str(seed)]), contextlib.redirect_stdout(None):
+        run = runpy.run_path(script)
+    return from_torch(run["actor"], run["envs"])
 
 
 class SideBySide(VecEnvWrapper):
@@ -77,6 +88,7 @@ ROWS: dict[str, tuple[Callable[..., Any], Sequence[Scenario]]] = {
     "PPO": (functools.partial(stock, PPO), [find_scenario("HeavyTail-DG")]),
     "A2C": (functools.partial(stock, A2C), [find_scenario("HeavyTail-DG")]),
     **{name: (shared, [find_scenario(name)]) for name in ("HeavyTail-DG", "Needle-DG", "HMR", "Incumbent")},
+    "IPPO": (ippo, [find_scenario("HeavyTail-DG")]),
     "suite": (one_for_all, SCENARIOS),
 }
 

@@ -1,9 +1,8 @@
-"""Train a firm against greedy with plain Stable-Baselines3. It takes about a minute."""
+"""Train a firm against greedy with plain Stable-Baselines3 and shared weights. It takes about a minute."""
 
 import sys
 
 from stable_baselines3 import PPO
-from stable_baselines3.common.vec_env import VecNormalize
 
 from competing_bandits_agents.rl import EquivariantPolicy, MarketVecEnv
 from competing_bandits_env import simulate
@@ -15,16 +14,16 @@ def market_share(model):
     return simulate([model, "greedy"], n_games=4000, seed=10**6).market_share[:, 0].mean()
 
 
-# Games are mostly decided in their first rounds, so train on short ones. The test is on the full horizon.
-env = VecNormalize(MarketVecEnv(512, rivals=["greedy"], horizon=30), norm_obs=False)
+env = MarketVecEnv(512, rivals=["greedy"], stride=0.25, reward="shaped")
 model = PPO(
     EquivariantPolicy,
     env,
     n_steps=32,
     batch_size=2048,
     n_epochs=1,
-    learning_rate=lambda remaining: 3e-3 * remaining,
-    gae_lambda=0.8,
+    learning_rate=lambda remaining: 3e-3 * max(remaining, 0),
+    gamma=1,
+    gae_lambda=0.6,
     ent_coef=0.01,
     seed=0,
     device="cpu",

@@ -1,4 +1,4 @@
-"""The multi-agent baselines' learning curves: python scripts/baselines.py [FOLDER]
+"""The results of the BenchMARL baselines: python scripts/baselines.py [FOLDER]
 
 It runs each baseline with three seeds, which needs BenchMARL. Each run's output is kept in the folder, and a
 run that is there already is not repeated.
@@ -10,14 +10,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from pages import DOCS, IMAGES, fill, table
-
-from competing_bandits_env.experiments.intervals import Interval
-from competing_bandits_env.experiments.plotting import COLOURS, draw_curve, draw_level, new_figure
+from pages import DOCS, fill, table
 
 BENCHMARL = "examples/integrations/benchmarl_baselines.py"
 BASELINES = {
-    "Single-file IPPO": ["examples/ippo.py"],
     "BenchMARL IPPO": [BENCHMARL, "ippo"],
     "BenchMARL MAPPO": [BENCHMARL, "mappo"],
 }
@@ -36,21 +32,11 @@ def curve(name: str, seed: int, folder: Path) -> np.ndarray:
 
 def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    figure, panels = new_figure(1, len(BASELINES), size=(9.5, 3.2), sharex=True, sharey=True)
     rows = []
-    for name, axes in zip(BASELINES, panels, strict=True):
-        finals = []
-        for seed, colour in zip(SEEDS, COLOURS, strict=False):
-            rounds, share, reach = curve(name, seed, folder)
-            band = Interval(share, share - reach, share + reach)
-            draw_curve(axes, rounds / 1e6, band, color=colour, label=f"Seed {seed}")
-            finals.append(f"{share[-1]:.3f} ± {reach[-1]:.3f}")
-        draw_level(axes)
-        axes.set(title=name, xlabel="Millions of rounds")
-        rows.append((name, f"{rounds[-1] / 1e6:.1f} million", *finals))
-    panels[0].set(ylabel="Share against greedy", ylim=(0, 0.6))
-    panels[0].legend(frameon=False, loc="lower right")
-    figure.savefig(IMAGES / "baselines.png", dpi=110)
+    for name in BASELINES:
+        ends = [curve(name, seed, folder)[:, -1] for seed in SEEDS]
+        finals = (f"{share:.3f} ± {reach:.3f}" for _, share, reach in ends)
+        rows.append((name, f"{ends[0][0] / 1e6:.1f} million", *finals))
     header = " | ".join(["Baseline", "Rounds", *(f"Seed {seed}" for seed in SEEDS)])
     fill("multi-agent.md", baselines=table(header, rows))
 

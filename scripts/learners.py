@@ -17,7 +17,8 @@ from pages import fill, table
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import DQN, PPO
 
-from competing_bandits_agents.rl import MarketVecEnv, from_torch, train
+from competing_bandits_agents.rl import MarketVecEnv, from_torch, storage, train
+from competing_bandits_agents.rl.recipe import CHECKPOINT_FILE
 from competing_bandits_env import Agent, benchmark
 from competing_bandits_env.scenarios import PAPER_RIVALS, SUITES
 
@@ -55,7 +56,9 @@ def sb3(
 
 def shared_ppo(seed: int, folder: Path) -> Trained:
     firm = train(folder / str(seed), PAPER_RIVALS, method="ppo", seed=seed, progress=False)
-    return firm, firm.record["games_played"]
+    run = storage.read(folder / str(seed) / CHECKPOINT_FILE, "checkpoint")[1]
+    tests = len(run["history"]) * len(PAPER_RIVALS) * firm.record["eval_games"]  # they choose the firm
+    return firm, run["history"][-1]["games_played"] + tests
 
 
 def ippo(seed: int, folder: Path) -> Trained:

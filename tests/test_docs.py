@@ -64,6 +64,12 @@ def test_examples(example, tmp_path):
     assert done.returncode == 0 and done.stdout, done.stderr
 
 
+def test_the_readmes_first_training_runs():
+    blocks = BLOCK.findall((ROOT / "README.md").read_text(encoding="utf-8"))
+    code = next(code for _, title, code in blocks if title == "learn.py")
+    assert "PPO" in run_python(code.replace("200_000", "1").replace("20_000", "10"))
+
+
 def test_the_generated_parts_are_up_to_date():
     done = subprocess.run(
         [sys.executable, ROOT / "scripts" / "update_docs.py", "--check"], capture_output=True

@@ -44,7 +44,7 @@ class AECMarketEnv(parallel_to_aec_wrapper):
         )
         self.terminations, self.truncations = dict.fromkeys(agents, False), dict.fromkeys(agents, False)
         self.rewards, self._cumulative_rewards = dict.fromkeys(agents, 0), dict.fromkeys(agents, 0)
-        vars(self).update(turn or {})
+        self.__dict__.update(turn or {})
         self.infos = {agent: infos[agent] for agent in self.agents}
         self._agent_selector = AgentSelector(self.possible_agents)
         for _ in range(self.possible_agents.index(self.agent_selection) + 1):

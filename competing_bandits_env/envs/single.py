@@ -63,7 +63,7 @@ class MarketEnv(MarketEnvBase, gymnasium.Env[Any, Any]):
             if waiting == REFUSED:
                 raise self._bad_action("The action", action)
             self._finish_step()
-        report = self._report.item()
+        report: Any = self._report.item()
         terminated, truncated = report[6], report[7]
         if terminated or truncated:
             self._live = False

@@ -120,7 +120,7 @@ class Readings:
             self.config.n_firms - len(self.pools),
             {id(p): at for at, p in enumerate(self.policies)},
         )
-        parts = [
+        parts: list[NDArray[Any]] = [
             self.firms["strategy"][:, [first + seat]] == [place[id(policy)] for policy in pool]
             for seat, pool in enumerate(self.pools)
             if len(pool) > 1
@@ -142,7 +142,7 @@ class Readings:
 
     def _state_parts(self, observation_size: int) -> list[NDArray[Any]]:
         n_slots = self.n_slots
-        parts = [
+        parts: list[NDArray[Any]] = [
             self.features()[..., :observation_size].reshape(n_slots, -1),
             self.market_shares(),
             self.games["means"],

@@ -3,6 +3,8 @@
 Every firm keeps its last `window` reviews, whatever the rule, since it observes how full that window is.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import float64
 
@@ -18,7 +20,7 @@ def add_to_window(firm: Firm, reward: int, count: int) -> None:
     """Add a review if `count` is 1, and nothing if it is 0. A branch on that would be mispredicted."""
     slot = firm.window_next
     byte, bit = unsigned(slot >> 3), slot & 7
-    bits = np.int64(firm.reviews[byte])
+    bits: Any = np.int64(firm.reviews[byte])
     change = count * (reward - ((bits >> bit) & 1))  # a slot that has had no review yet holds 0
     firm.reviews[byte] = bits + (change << bit)
     firm.window_sum += change

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from competing_bandits_env.market.draws import Stream
 from competing_bandits_env.native.arrays import part
 from competing_bandits_env.native.compiler import inline, inline_view
-from competing_bandits_env.native.structs import Int8, Int16, Int32, Record, Struct, UInt32, struct_at
+from competing_bandits_env.native.structs import Flag, Int8, Int16, Int32, Record, Struct, UInt32, struct_at
 
 HEAD_START, WARM_START, COMPETITION = range(3)
 NO_ARM = NOBODY = -1
@@ -217,9 +217,9 @@ class Report(Struct):
     last_arm: int
     last_reward: int
     market_share: float
-    terminated: np.bool_
-    truncated: np.bool_
-    served: np.bool_  # whether it had a customer in the step
+    terminated: Flag
+    truncated: Flag
+    served: Flag  # whether it had a customer in the step
 
 
 INFO_FIELDS = ("round", "customers", "last_arm", "last_reward", "market_share")

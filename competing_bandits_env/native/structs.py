@@ -33,8 +33,11 @@ from numba.extending import (
     type_callable,
 )
 
-Int8, Int16 = Annotated[int, np.int8], Annotated[int, np.int16]
-Int32, UInt32 = Annotated[int, np.int32], Annotated[int, np.uint32]
+Flag = Annotated[bool, np.bool_]  # one byte
+Int8 = Annotated[int, np.int8]
+Int16 = Annotated[int, np.int16]
+Int32 = Annotated[int, np.int32]
+UInt32 = Annotated[int, np.uint32]
 
 SPAN = np.dtype([("start", np.int64), ("length", np.int64)])
 _WORD = ir.IntType(64)

@@ -69,7 +69,7 @@ class Games(Readings):
         details: bool = False,
     ) -> None:
         self.n_slots, self.n_learners = n_slots, config.n_firms - len(pools)
-        self.pools = [pool if isinstance(pool, Pool) else Pool(pool) for pool in pools]
+        self.pools: list[Pool] = [pool if isinstance(pool, Pool) else Pool(pool) for pool in pools]
         distinct = {id(policy): policy for pool in pools for policy in pool}
         self.policies: list[Any] = [None, *distinct.values()]  # strategy 0 is the learners'
         self.learner = learner = learner or Learner()
@@ -138,7 +138,8 @@ class Games(Readings):
         if reports is not None:
             self.runner.reports[:] = reports
         self.columns = FirmColumns(self.records, self.configs)
-        for driver in (self.plain, *self._drivers.values()):
+        self.plain.bind(self.configs[0], self.columns)
+        for driver in self._drivers.values():
             driver.bind(self.configs[0], self.columns)
         self._askers = self._drivers
         self.saved_header: bytes | None = None  # saved_states.py keeps it here

@@ -5,17 +5,12 @@ import sys
 import gymnasium
 from stable_baselines3 import PPO
 
-from competing_bandits_env import compiled, simulate
+from competing_bandits_env import simulate
 
-
-@compiled
-def one_arm(firm):
-    return 0
-
-
-scenario = sys.argv[1] if len(sys.argv) > 1 else "Tiny"
+scenario = sys.argv[1] if len(sys.argv) > 1 else "HeavyTail-DG"
 steps = int(sys.argv[2]) if len(sys.argv) > 2 else 4096
-env = gymnasium.make(f"competing_bandits_env:CompetingBandits-{scenario}-v0")
+name = f"competing_bandits_env:CompetingBandits-{scenario}-v0"
+env = gymnasium.make(name, view="ranked", stride=0.25, reward="shaped")
 model = PPO("MlpPolicy", env, seed=0, device="cpu").learn(steps)
-for firm in ("random", one_arm, model):
-    print(simulate([firm, "greedy"], n_games=20_000, seed=2**40, config=env.unwrapped.config))
+for firm in ("one_arm", "greedy", model):  # always taking rank 0 is greedy
+    print(simulate([firm, "greedy"], n_games=2000, seed=2**40, config=env.unwrapped.config))

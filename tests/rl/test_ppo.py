@@ -26,7 +26,10 @@ def test_brief_training_improves_the_firm(tmp_path, capsys):
     assert "against greedy" in capsys.readouterr().out
     before = history(tmp_path)[0]["shares"][0]
     after = simulate([tmp_path / "firm.safetensors", "greedy"], 2000).market_share[:, 0].mean()
-    assert after > max(before + 0.1, 0.45)
+    assert after > max(before + 0.1, 0.48)
+    assert load_firm(tmp_path / "firm.safetensors").options == {"stride": 0.25}
+    last = history(tmp_path)[-1]
+    assert 20 < last["steps"] / last["games_played"] < 100  # the warm start, and a few strides
     assert (tmp_path / "learning_curve.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -12,6 +12,7 @@ The threshold is set from earlier rounds, so it affects the speed and never the 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +54,7 @@ def _choose(firm: Firm) -> int:
 
     best_arm, best, n_tied = 0, -1.0, 1
     for index in range(int(memory[_N_CONTENDERS])):
-        arm = np.int64(_contenders(firm)[unsigned(index)])
+        arm: Any = np.int64(_contenders(firm)[unsigned(index)])
         a, b = posterior(firm, arm)
         sample = beta(firm.stream, a, b)
         if sample == best and not firm.params[FIRST_OF_TIES]:
@@ -61,7 +62,7 @@ def _choose(firm: Firm) -> int:
             best_arm = arm if uniform(firm.stream) * n_tied < 1.0 else best_arm
         best_arm, best, n_tied = (arm, sample, 1) if sample > best else (best_arm, best, n_tied)
     if memory[_N_CONTENDERS] == 1.0:  # as a branch, this lets the CPU go on before the sample is known
-        best_arm = np.int64(_contenders(firm)[0])
+        best_arm = np.int64(_contenders(firm)[0])  # type: ignore[assignment]
     draw = uniform(firm.stream)
     if draw >= memory[_NONE_ENTER]:
         best_arm, best = _sample_above(firm, draw, best_arm, best)

@@ -69,6 +69,7 @@ class Learner:
         self._stride, note = ppo["stride"], markets.observation_space.market
         n_hidden = note["n_rivals"] if recipe.observation == "private" else 0
         note["n_rivals"] -= n_hidden  # the note says what the actor sees
+        self.games_played = 0
         rollout = markets.num_envs * ppo["n_steps"]
         self.model = PPO(
             EquivariantPolicy,
@@ -101,10 +102,11 @@ class Learner:
         model = self.model
         model.set_random_seed(self._seed(model.num_timesteps))
         model.set_env(self._markets, force_reset=True)
-        self._stride = self._recipe.ppo["stride"]
+        self._stride, played = self._recipe.ppo["stride"], self._markets.games_played
         while model.num_timesteps < steps:
             model.learn(1, reset_num_timesteps=False)
             on_rollout(model.num_timesteps)
+        self.games_played += self._markets.games_played - played
 
     def firm(self) -> TrainedFirm:
         policy: Any = self.model.policy
@@ -118,8 +120,8 @@ class Learner:
             tensors |= {f"moments/{index}/{name}": tensor for name, tensor in moments.items()}
         return {name: tensor.numpy() for name, tensor in tensors.items()}
 
-    def restore(self, state: Arrays, steps: int, ppo: Mapping[str, Any]) -> None:
-        """Take up a checkpoint, which was trained with the settings `ppo`."""
+    def restore(self, state: Arrays, evaluation: Mapping[str, Any], ppo: Mapping[str, Any]) -> None:
+        """Take up a checkpoint, given its last evaluation and the settings that it was trained with."""
         policy: Any = self.model.policy
         weights, optimizer = {}, policy.optimizer.state_dict()
         for key, array in state.items():
@@ -128,7 +130,8 @@ class Learner:
                 weights[names[0]] = torch.tensor(array)
             else:
                 optimizer["state"].setdefault(int(names[0]), {})[names[1]] = torch.tensor(array)
-        self.model.num_timesteps, self._stride = steps, ppo.get("stride", 0.0)
+        self.model.num_timesteps, self._stride = evaluation["steps"], ppo.get("stride", 0.0)
+        self.games_played = evaluation.get("games_played", 0)
         if "stride" in ppo:
             policy.load_state_dict(weights)
             policy.optimizer.load_state_dict(optimizer)

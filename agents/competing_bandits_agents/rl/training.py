@@ -172,6 +172,8 @@ class _Run:
             history.append(
                 {"steps": learner.steps, **judging.evaluate(firm, self._matchup, recipe.eval_games)}
             )
+            if recipe.method == "ppo":
+                history[-1]["games_played"] = learner.games_played
             self._save(firm)
             shares = zip(self._rivals, history[-1]["shares"], strict=True)
             bar.say(
@@ -216,13 +218,12 @@ class _Run:
             self._learner = self._search(self._start)
 
     def _restore(self, state: storage.Arrays, record: dict[str, Any]) -> None:
-        steps = record["history"][-1]["steps"]
         if self._recipe.method == "ppo":
-            self._learner.restore(state, steps, record["run"]["ppo"])
+            self._learner.restore(state, record["history"][-1], record["run"]["ppo"])
         else:
             self._start = _stored_start(state, record)
             self._learner = self._search(self._start)
-            self._learner.restore(state, steps)
+            self._learner.restore(state, record["history"][-1]["steps"])
 
     def _search(self, start: TrainedFirm) -> Search:
         recipe = self._recipe
