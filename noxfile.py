@@ -42,9 +42,9 @@ def benchmarl(session: nox.Session) -> None:
 @nox.session(default=False)
 def peers(session: nox.Session) -> None:
     install_benchmarl(session)
-    session.install("scipy", "seaborn", "vmas==1.5.2")
+    session.install("envpool==1.2.5", "scipy", "seaborn", "vmas==1.5.2")
     session.install("--no-deps", "SMPyBandits==0.9.7")  # its policies import only SciPy and seaborn
-    for name in session.posargs or ("policies", "multi_agent"):
+    for name in session.posargs or ("speed", "policies", "multi_agent"):
         session.run("python", f"benchmarks/{name}.py")
 
 

@@ -1,6 +1,6 @@
-"""Time each interface beside its peer, in one run: python benchmarks/speed.py [WORD ...]
+"""Time each interface beside its peer, in one run: nox -s peers -- speed
 
-With words, it times only the rows whose names hold one of them.
+With EnvPool installed, `python benchmarks/speed.py WORD ...` times only the rows whose names hold one of them.
 """
 
 import itertools
@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 
+import envpool
 import gymnasium
 import numpy as np
 from pettingzoo.classic.rps import rps
@@ -47,6 +48,13 @@ def numpy_baseline(n_games: int = 1000, n_arms: int = 10, n_rounds: int = 500) -
     return n_games * n_rounds
 
 
+def envpool_steps(n_envs: int, steps: int) -> Job:
+    envs = envpool.make_gymnasium("CartPole-v1", num_envs=n_envs, num_threads=1, seed=0)
+    envs.reset()
+    actions = np.random.default_rng(0).integers(2, size=(steps, n_envs), dtype=np.int32)
+    return lambda: sum(len(envs.step(each)[1]) for each in actions)
+
+
 def paper_experiment() -> int:
     cells = itertools.product(PAPER, PAPER, (20, 250, 500))
     return sum(simulated_rounds([a, b], 1000, workers=2, warm_start=rounds)() for a, b, rounds in cells)
@@ -76,16 +84,25 @@ def comparisons() -> list[tuple[str, Job, str, Job]]:
             vector_steps(gymnasium.make_vec("CartPole-v1", 1024), 2100),
         ),
         (
-            "`make_vec`, 1024 envs, `workers=2`",
-            vector_steps(gymnasium.make_vec(ID, 1024, workers=2, **EVEN_MARKET), 2100),
-            "CartPole's native vector env",
-            vector_steps(gymnasium.make_vec("CartPole-v1", 1024), 2100),
+            "`make_vec`, 16,384 envs, `workers=2`",
+            vector_steps(gymnasium.make_vec(ID, 16_384, workers=2, **EVEN_MARKET), 100),
+            "`workers=1`",
+            vector_steps(gymnasium.make_vec(ID, 16_384, **EVEN_MARKET), 100),
         ),
         (
-            "`make_vec`, 100,000 envs",
-            vector_steps(gymnasium.make_vec(ID, 100_000, **EVEN_MARKET), 50),
-            "1024 envs, over the same steps",
-            vector_steps(gymnasium.make_vec(ID, 1024, **EVEN_MARKET), 50),
+            "`make_vec`, 1024 envs",
+            vector_steps(gymnasium.make_vec(ID, 1024, **EVEN_MARKET), 2100),
+            "EnvPool's CartPole, one thread",
+            envpool_steps(1024, 200),
+        ),
+        *(
+            (
+                f"`make_vec`, {count:,} envs",
+                vector_steps(gymnasium.make_vec(ID, count, **EVEN_MARKET), 100),
+                "1024 envs, over the same steps",
+                vector_steps(gymnasium.make_vec(ID, 1024, **EVEN_MARKET), 100),
+            )
+            for count in (16_384, 100_000)
         ),
         (
             "`make_vec` with a batched rival, in rounds",

@@ -20,6 +20,7 @@ from competing_bandits_env import (
     MarketConfig,
     arm_counts,
     competing_bandits_v0,
+    compiled,
     make_policy,
     simulate,
 )
@@ -242,6 +243,18 @@ NEEDLE = """
 """
 
 
+DOUBLING = """
+from numba import int64
+from competing_bandits_env.native.compiler import kernel
+
+@kernel(int64)
+def double(number):
+    return 2 * number
+
+print(double.call(21))
+"""
+
+
 @pytest.fixture
 def installed(tmp_path):
     """A copy of the package with nothing compiled, which a program run in this folder imports."""
@@ -267,6 +280,27 @@ def test_processes_compile_at_once_and_an_upgrade_runs_no_stale_code(installed):
     callee.write_text(callee.read_text(encoding="utf-8").replace("return 0.5", "return 0.9"))
     os.utime(callee, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
     assert needle() == "0.9"
+
+
+@pytest.mark.parametrize("suffix", [".nbi", ".nbc"])
+def test_a_damaged_cache_file_is_compiled_again(suffix, tmp_path):
+    (tmp_path / "doubling.py").write_text(DOUBLING, encoding="utf-8")
+    options = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}}
+    assert run_python("import doubling", **options) == "42\n"
+    (file,) = tmp_path.rglob(f"doubling*{suffix}")
+    file.write_bytes(cut := file.read_bytes()[:40])
+    assert run_python("import doubling", **options) == "42\n" and file.read_bytes() != cut
+
+
+def test_a_users_compiled_code_has_counts_of_64_bits():
+    """The record's are narrow and unsigned, so these would wrap round."""
+
+    @compiled
+    def wide(firm):
+        is_right = (firm.successes - firm.pulls).max() <= 0 and (firm.pulls**9)[0] == firm.customers**9
+        return 0 if is_right else 1
+
+    assert simulate([wide], 1, horizon=100, details=True).pulls[0, 0, 0] == 120
 
 
 def test_numba_5566_a_read_only_install_with_no_writable_cache_runs(installed):
