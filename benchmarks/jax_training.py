@@ -1,7 +1,7 @@
 """The single-file examples' speed of training: taskset -c 0 python benchmarks/jax_training.py
 
-All three have the same network and hyperparameters. Only their updates are timed, playing included: not
-compiling, and not the tests against the rival. A sample is one firm's step.
+All have networks of one shape, and the two IPPOs have the same hyperparameters. Only their updates are
+timed, playing included: not compiling, and not the tests against the rival. A sample is one firm's step.
 """
 
 import contextlib

@@ -21,7 +21,7 @@ parser.add_argument("--scenario", default="HeavyTail-DG", help="By default, the 
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--steps", type=int, default=1_000_000, help="In all markets together.")
 args = parser.parse_args()
-MARKETS, STEPS, BATCH, RATE, CLIP, LAMBDA, ENTROPY = 256, 32, 2048, 3e-3, 0.2, 0.8, 0.01
+MARKETS, STEPS, BATCH, RATE, CLIP, LAMBDA, ENTROPY = 256, 32, 512, 1e-3, 0.2, 0.8, 0.01
 WIDTH, SMALL = 32, nn.initializers.normal(0.01)
 env = GymnaxMarket(scenario=args.scenario, stride=0.25, reward="shaped")
 
