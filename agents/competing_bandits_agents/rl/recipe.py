@@ -24,7 +24,7 @@ DEFAULT_PPO = {
     "batch_size": 2048,
     "learning_rate": 3e-3,
     "gamma": 1.0,
-    "gae_lambda": 0.6,
+    "gae_lambda": 0.8,
     "clip_range": 0.2,
     "ent_coef": 0.01,
     "vf_coef": 1.0,
