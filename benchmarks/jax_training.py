@@ -25,7 +25,7 @@ def variables_of(example: str, *arguments: str) -> dict[str, Any]:
 
 
 def in_torch() -> Job:
-    own = variables_of("ippo.py", "--rounds", "1")
+    own = variables_of("ippo.py", "--steps", "1")
 
     def job() -> int:
         for _ in range(N_UPDATES):

@@ -1,6 +1,6 @@
 """Time each interface beside its peer, in one run: nox -s peers -- speed
 
-With EnvPool installed, `python benchmarks/speed.py WORD ...` times only the rows whose names hold one of them.
+With EnvPool installed, `python benchmarks/speed.py WORD ...` times only the rows with those words.
 """
 
 import itertools

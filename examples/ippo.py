@@ -1,4 +1,4 @@
-"""Independent PPO in one file: python examples/ippo.py [--seed 0] [--rounds N] [--tensorboard FOLDER]
+"""Independent PPO in one file: python examples/ippo.py [--seed 0] [--steps N] [--tensorboard FOLDER]
 
 Both firms of each market learn from their own observations and their own market share, with one shared
 network. Since their shares add up to one, progress is measured against `greedy`, which they never meet.
@@ -15,7 +15,7 @@ from competing_bandits_env import competing_bandits_v0, simulate
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--scenario", default="HeavyTail-DG", help="By default, the paper's market.")
 parser.add_argument("--seed", type=int, default=0)
-parser.add_argument("--rounds", type=int, default=1_000_000, help="Steps, in all markets together.")
+parser.add_argument("--steps", type=int, default=1_000_000, help="In all markets together.")
 parser.add_argument("--tensorboard", metavar="FOLDER")
 args = parser.parse_args()
 MARKETS, STEPS, BATCH, RATE, CLIP, LAMBDA, ENTROPY = 256, 32, 2048, 3e-3, 0.2, 0.5, 0.01
@@ -75,19 +75,19 @@ if args.tensorboard:
     from torch.utils.tensorboard import SummaryWriter
 
     writer = SummaryWriter(args.tensorboard)
-n_updates, start = max(args.rounds // (MARKETS * STEPS), 1), time.perf_counter()
+n_updates, start = max(args.steps // (MARKETS * STEPS), 1), time.perf_counter()
 for update in range(n_updates + 1):
     if update % max(n_updates // 10, 1) == 0 or update == n_updates:
         firms = [from_torch(actor, envs), *["greedy"] * (config.n_firms - 1)]
         n_games = 20_000 if update == n_updates else 2000
         share = simulate(firms, n_games, seed=2**40, config=config).interval("market_share")
-        rounds, seconds = update * MARKETS * STEPS, time.perf_counter() - start
+        steps, seconds = update * MARKETS * STEPS, time.perf_counter() - start
         print(
-            f"{rounds} rounds, {seconds:.0f} s: {share.mean[0]:.3f} +- {share.half_width[0]:.3f} against "
+            f"{steps} steps, {seconds:.0f} s: {share.mean[0]:.3f} +- {share.half_width[0]:.3f} against "
             "greedy"
         )
         if args.tensorboard:
-            writer.add_scalar("share_against_greedy", share.mean[0], rounds)
+            writer.add_scalar("share_against_greedy", share.mean[0], steps)
             writer.flush()
     if update < n_updates:
         optimizer.param_groups[0]["lr"] = RATE * (1 - update / n_updates)

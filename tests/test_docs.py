@@ -59,7 +59,7 @@ def test_code_blocks(page, tmp_path):
 
 @pytest.mark.parametrize("example", sorted(EXAMPLES), ids=lambda example: example.name)
 def test_examples(example, tmp_path):
-    brief = {"train_ppo.py": ["100000"], "ippo.py": ["--rounds", "1"]}.get(example.name, [])
+    brief = {"train_ppo.py": ["100000"], "ippo.py": ["--steps", "1"]}.get(example.name, [])
     done = subprocess.run([sys.executable, example, *brief], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and done.stdout, done.stderr
 

@@ -75,10 +75,11 @@ def _header(games: Games) -> bytes:
 def _describe(games: Games) -> dict[str, Any]:
     """All that must be alike in two environments for one to go on with the other's games."""
     settings, learner = games.settings, games.learner
+    pools = [[list(map(_identity, pool)), pool.weights] for pool in games.pools]
     return _settings_in(games.configs[settings["first_market"] :]) | {
         "the number of copies": games.n_slots,
         "the kind of environment": [games.n_learners, learner.multi_agent],
-        "rivals": fingerprint([[list(map(_identity, pool)), pool.weights] for pool in games.pools]),
+        "rivals": fingerprint([pools, settings["pools"]]),  # with the numbers that records know them by
         "observation": learner.observation,
         "view": learner.step_options.view,
         "stride": learner.step_options.stride,

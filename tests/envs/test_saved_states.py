@@ -150,6 +150,14 @@ def test_a_state_from_another_market_is_refused_and_changes_nothing(change, name
         make_vec(**SHORT).set_state(env.get_state())
 
 
+def test_like_rivals_that_are_numbered_differently_are_refused():
+    """One has a policy for each rival, and the other a single policy for both."""
+    env, other = single(rivals=["thompson"] * 2), single(n_firms=3)
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match="differs in: rivals"):
+        other.set_state(env.get_state())
+
+
 def test_every_damaged_state_is_refused():
     env = single(**SHORT)
     env.reset(seed=0)

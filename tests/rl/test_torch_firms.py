@@ -309,7 +309,7 @@ def test_a_market_that_lacks_its_features_is_refused():
 
 
 def test_the_single_file_ippo_learns_and_logs(tmp_path):
-    first, *_, last = learning_curve("ippo.py", "--rounds", 250_000, "--tensorboard", tmp_path)
+    first, *_, last = learning_curve("ippo.py", "--steps", 250_000, "--tensorboard", tmp_path)
     assert first < 0.35 < 0.48 < last
     logged = EventAccumulator(str(tmp_path)).Reload().Scalars("share_against_greedy")
     assert logged[-1].value == pytest.approx(last, abs=0.001)
