@@ -83,8 +83,7 @@ for update in range(n_updates + 1):
         share = simulate(firms, n_games, seed=2**40, config=config).interval("market_share")
         steps, seconds = update * MARKETS * STEPS, time.perf_counter() - start
         print(
-            f"{steps} steps, {seconds:.0f} s: {share.mean[0]:.3f} +- {share.half_width[0]:.3f} against "
-            "greedy"
+            f"{steps} steps, {seconds:.0f} s: {share.mean[0]:.3f} +- {share.half_width[0]:.3f} against greedy"
         )
         if args.tensorboard:
             writer.add_scalar("share_against_greedy", share.mean[0], steps)

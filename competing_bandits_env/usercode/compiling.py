@@ -162,7 +162,8 @@ def _checked(value: Any, made: dict[int, Any], names: set[str] = frozenset()) ->
     ):
         return value
     code, used = function.__code__, names_in(function.__code__)
-    scope = {"__name__": function.__module__, "__builtins__": __builtins__}
+    # Under its own module's name, Numba would import that and so run a named file again.
+    scope = {"__name__": __name__, "__builtins__": __builtins__}
     cells = {name: types.CellType() for name in code.co_freevars}
     # Numba takes no keyword-only parameters.
     count = code.co_argcount + code.co_kwonlyargcount

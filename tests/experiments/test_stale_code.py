@@ -178,3 +178,12 @@ def test_training_leaves_a_users_files_alone(capsys):
     assert main(["train", "--out", ".", "--steps", "64"]) == 2
     assert "holds files that this command did not write" in capsys.readouterr().err
     assert {path.name: path.read_bytes() for path in Path().iterdir()} == {"learning_curve.png": b"precious"}
+
+
+def test_compiling_a_named_files_function_does_not_run_the_file_again(capsys):
+    source = (
+        "from competing_bandits_env import compiled\nprint('ran')\n@compiled\ndef mine(firm): return 7 % 2"
+    )
+    write({"run_once.py": source})
+    simulate(["run_once.py:mine"], 1, **ONE_ARM_PAYS)
+    assert capsys.readouterr().out == "ran\n" and "run_once" not in sys.modules
